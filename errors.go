@@ -1,6 +1,32 @@
 package rollcap
 
-import "errors"
+import (
+	"errors"
 
-// ErrInvalid reports bad input.
-var ErrInvalid = errors.New("rollcap: invalid input")
+	"github.com/rollcap/rollcap/internal/memory"
+)
+
+// Errors, to be matched with [errors.Is]. None comes with an admission, and none
+// quotes a key. A refusal is a [Decision], not an error.
+var (
+	// ErrInvalid reports a rule, key, cost or time that is out of bounds.
+	ErrInvalid = errors.New("rollcap: invalid input")
+
+	// ErrMemoryCap reports a request that fits its rules but needs memory that
+	// a [MemoryStore] cannot have without forgetting a live entry.
+	ErrMemoryCap = memory.ErrMemoryCap
+
+	// ErrTimeSource reports a call with an explicit time on a limiter that the
+	// clock drives, or the reverse. See [Limiter.AllowAt].
+	ErrTimeSource = memory.ErrTimeSource
+
+	// ErrWaitTooLong reports that [Limiter.Wait] gave up at once, because the
+	// request can never fit or not before the context's deadline.
+	ErrWaitTooLong = errors.New("rollcap: wait too long")
+
+	// ErrUnavailable reports a store that is unreachable or timed out.
+	ErrUnavailable = errors.New("rollcap: store unavailable")
+
+	// ErrClosed reports a call on a closed limiter or store.
+	ErrClosed = memory.ErrClosed
+)

@@ -1,0 +1,194 @@
+package rollcap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rollcap/rollcap/store"
+)
+
+const (
+	// Never is the wait of a request that cannot fit, because a limit is 0 or
+	// below its cost. It is the largest duration: adding to it overflows.
+	Never time.Duration = math.MaxInt64
+	// Unlimited is the room of a request that no rule limits.
+	Unlimited = math.MaxInt
+)
+
+// A Decision is the answer to a request. The zero Decision, which comes with
+// every error, refuses.
+type Decision struct {
+	Allowed bool
+	// Degraded marks an admission that no rule judged: see Config.FailOpen.
+	Degraded bool
+	// Remaining is the least room among the rules once the call is done.
+	Remaining int
+	// RetryAfter is 0 if the request is allowed. Otherwise it is the shortest
+	// time after which the same request fits every rule, if nobody else spends,
+	// or Never.
+	RetryAfter time.Duration
+}
+
+// decide is the one routine through which every request passes. The call's
+// checks are valid, and hold their verdicts afterwards.
+func (p *policy) decide(ctx context.Context, call *store.Call) (Decision, error) {
+	err := p.usable(ctx)
+	switch {
+	case err != nil:
+	case p.local != nil:
+		err = p.local.Decide(ctx, call)
+	default:
+		err = p.decideRemotely(ctx, call)
+	}
+	if err != nil {
+		if p.failOpen && errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
+			return degrade(call), nil
+		}
+		return Decision{}, err
+	}
+	return combine(call.Checks), nil
+}
+
+func combine(checks []store.Check) Decision {
+	room, wait := int64(Unlimited), int64(0)
+	for i := range checks {
+		if c := &checks[i]; !c.Shadow {
+			room, wait = min(room, c.Room), max(wait, c.Wait)
+		}
+	}
+	return Decision{Allowed: wait == 0, Remaining: int(room), RetryAfter: duration(wait)}
+}
+
+// degrade answers without the store. What can never fit is still refused.
+func degrade(call *store.Call) Decision {
+	for i := range call.Checks {
+		if c := &call.Checks[i]; c.Cost > c.Limit {
+			c.Wait = store.Never
+		}
+	}
+	d := combine(call.Checks)
+	d.Degraded = d.Allowed
+	return d
+}
+
+// decideRemotely hands the ledger a copy of the call, which it may keep.
+func (p *policy) decideRemotely(ctx context.Context, call *store.Call) error {
+	if len(call.Checks) == 0 {
+		return nil
+	}
+	sent := &store.Call{Checks: make([]store.Check, len(call.Checks)), At: call.At, Op: call.Op, WantNextFree: call.WantNextFree}
+	for i, c := range call.Checks {
+		sent.Checks[i] = store.Check{Log: cloneLog(c.Log), Cost: c.Cost, Limit: c.Limit, Shadow: c.Shadow}
+	}
+	if err := p.ledger.Decide(ctx, sent); err != nil {
+		return err
+	}
+	for i := range call.Checks {
+		call.Checks[i].Verdict = sent.Checks[i].Verdict
+	}
+	call.Ticket = sent.Ticket
+	return nil
+}
+
+// cloneLog copies a log's key, so that the caller's does not escape to the heap.
+func cloneLog(log store.Log) store.Log {
+	return store.Log{Rule: log.Rule, Key: strings.Clone(log.Key)}
+}
+
+func (p *policy) usable(ctx context.Context) error {
+	if p.closed.Load() {
+		return ErrClosed
+	}
+	return ctx.Err()
+}
+
+func duration(micros int64) time.Duration {
+	if micros == store.Never {
+		return Never
+	}
+	return time.Duration(micros) * time.Microsecond
+}
+
+// fewChecks is how many checks an ordinary call has. Clearing room for MaxRules
+// on every call would show in its cost.
+const fewChecks = 2
+
+// judge decides a request that has one key for each rule.
+func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string) (Decision, error) {
+	var few [fewChecks]store.Check
+	checks := few[:]
+	if len(l.rules) > fewChecks {
+		var many [MaxRules]store.Check
+		checks = many[:]
+	}
+	if err := l.validate(keys); err != nil {
+		return Decision{}, err
+	}
+	checks = checks[:len(keys)]
+	for i, key := range keys {
+		c := &checks[i]
+		c.Rule, c.Key, c.Cost, c.Limit = i, key, int64(l.cost), int64(l.rules[i].Limit)
+	}
+	return l.decide(ctx, &store.Call{Checks: checks, At: at, Op: op})
+}
+
+func (l *Limiter) judgeAt(ctx context.Context, op store.Op, t time.Time, keys []string) (Decision, error) {
+	if err := ValidateTime(t); err != nil {
+		return Decision{}, err
+	}
+	return l.judge(ctx, op, t.UnixMicro(), keys)
+}
+
+// validate checks a request that has one key for each rule.
+func (l *Limiter) validate(keys []string) error {
+	if len(keys) != len(l.rules) {
+		return fmt.Errorf("%w: %d keys for %d rules, want one key for each rule", ErrInvalid, len(keys), len(l.rules))
+	}
+	if l.cost < 1 {
+		return costError(l.cost)
+	}
+	for i, key := range keys {
+		if !validKey(key) {
+			return l.keyError(i, key)
+		}
+	}
+	return nil
+}
+
+// ValidateTime returns an [ErrInvalid] unless t lies between Unix time 0 and the
+// end of the year 2200.
+func ValidateTime(t time.Time) error {
+	const year2201 = 7_289_654_400
+	if seconds := t.Unix(); seconds < 0 || seconds >= year2201 {
+		return fmt.Errorf("%w: time %s, want one from 1970 to the year 2200", ErrInvalid, t.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
+
+func validKey(key string) bool { return len(key) >= 1 && len(key) <= MaxKeyBytes }
+
+func (p *policy) keyError(rule int, key string) error {
+	return fmt.Errorf("%w: the key for %s has %d bytes, want 1 to %d", ErrInvalid, p.rules[rule].label(rule), len(key), MaxKeyBytes)
+}
+
+func costError(cost int) error {
+	return fmt.Errorf("%w: cost %d, want 1 or more", ErrInvalid, cost)
+}
+
+func (p *policy) ruleIndex(name string) (int, error) {
+	i := slices.IndexFunc(p.rules, func(r Rule) bool { return r.Name == name })
+	if i < 0 {
+		// The name is not quoted: it may be a key that was passed in its place.
+		names := make([]string, len(p.rules))
+		for i, r := range p.rules {
+			names[i] = r.Name
+		}
+		return 0, fmt.Errorf("%w: no rule has that name, want one of %q", ErrInvalid, names)
+	}
+	return i, nil
+}

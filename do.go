@@ -1,0 +1,168 @@
+package rollcap
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollcap/rollcap/store"
+)
+
+// A Request is the argument of [Limiter.Do].
+type Request struct {
+	// Checks, 1 to MaxChecks of them, are judged together, all or nothing. A
+	// rule may have several, with different keys; a rule with none is skipped.
+	Checks []Check
+	// At is the time of the request, as for [Limiter.AllowAt]. Zero means now.
+	At time.Time
+	// Peek makes the call change nothing.
+	Peek bool
+	// Reserve makes an admission refundable through Result.Reservation.
+	Reserve bool
+}
+
+// A Check puts one key to one rule.
+type Check struct {
+	// Rule is the rule's name.
+	Rule string
+	Key  string
+	// Cost is 1 or more.
+	Cost int
+	// Limit, if set, replaces the rule's limit for this call.
+	Limit *int
+	// Skip leaves the check unjudged and unrecorded. It needs no key or cost.
+	Skip bool
+	// Shadow has the check judged and reported in its Status without affecting
+	// the Decision. It is recorded if it fits and the request is admitted.
+	Shadow bool
+}
+
+// A Result is the answer of [Limiter.Do].
+type Result struct {
+	Decision
+	// Checks has a Status for each of the request's checks, in their order.
+	Checks []Status
+	// Reservation is set if the request asked for one and was admitted.
+	Reservation Reservation
+}
+
+// A Status is one rule's view of a request.
+type Status struct {
+	// Refused reports that the request does not fit; for a shadow, that the
+	// rule would have refused it.
+	Refused bool
+	// Remaining is the room once the call is done, or Unlimited if skipped.
+	Remaining int
+	// RetryAfter is the time until the check fits: 0 if it does, or Never.
+	RetryAfter time.Duration
+	// NextFree is the time until Remaining grows: 0 if nothing counts against
+	// the limit, and Never if the limit is 0.
+	NextFree time.Duration
+}
+
+// Do is the general call: each check has its own key, cost and limit, and gets
+// its own status. Do overwrites result, and allocates nothing if given the same
+// one again. After an error, result is a refusal without statuses.
+func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error {
+	*result = Result{Checks: result.Checks[:0]}
+	call := store.Call{At: store.Clock, WantNextFree: true}
+	switch {
+	case len(request.Checks) < 1 || len(request.Checks) > MaxChecks:
+		return fmt.Errorf("%w: %d checks, want 1 to %d", ErrInvalid, len(request.Checks), MaxChecks)
+	case request.Peek && request.Reserve:
+		return fmt.Errorf("%w: a request cannot both peek and reserve", ErrInvalid)
+	case request.Peek:
+		call.Op = store.Peek
+	case request.Reserve:
+		call.Op = store.Reserve
+	}
+	if !request.At.IsZero() {
+		if err := ValidateTime(request.At); err != nil {
+			return err
+		}
+		call.At = request.At.UnixMicro()
+	}
+
+	var few [fewChecks]store.Check
+	checks := few[:]
+	if len(request.Checks) > MaxRules {
+		checks = make([]store.Check, len(request.Checks))
+	} else if len(request.Checks) > fewChecks {
+		var many [MaxRules]store.Check
+		checks = many[:]
+	}
+	n := 0
+	for i := range request.Checks {
+		c := &request.Checks[i]
+		rule, limit, err := l.resolve(c)
+		if err != nil {
+			return err
+		}
+		if c.Skip {
+			continue
+		}
+		log := store.Log{Rule: rule, Key: c.Key}
+		if slices.ContainsFunc(checks[:n], func(earlier store.Check) bool { return earlier.Log == log }) {
+			return fmt.Errorf("%w: two checks put one key to %s, want one", ErrInvalid, l.rules[rule].label(rule))
+		}
+		checks[n] = store.Check{Log: log, Cost: int64(c.Cost), Limit: int64(limit), Shadow: c.Shadow}
+		n++
+	}
+	call.Checks = checks[:n]
+
+	decision, err := l.decide(ctx, &call)
+	if err != nil {
+		return err
+	}
+	result.Decision = decision
+	result.Checks = appendStatuses(result.Checks, request.Checks, call.Checks)
+	if request.Reserve && decision.Allowed && !decision.Degraded {
+		result.Reservation = l.reservation(&call)
+	}
+	return nil
+}
+
+// resolve validates a check and returns its rule's index and its limit.
+func (p *policy) resolve(c *Check) (rule, limit int, err error) {
+	rule, err = p.ruleIndex(c.Rule)
+	switch {
+	case err != nil || c.Skip:
+		return rule, 0, err
+	case !validKey(c.Key):
+		return rule, 0, p.keyError(rule, c.Key)
+	case c.Cost < 1:
+		return rule, 0, costError(c.Cost)
+	case c.Limit != nil:
+		return rule, *c.Limit, validateLimit(*c.Limit)
+	default:
+		return rule, p.rules[rule].Limit, nil
+	}
+}
+
+// appendStatuses reports on each check asked. Those not skipped were judged.
+func appendStatuses(statuses []Status, asked []Check, judged []store.Check) []Status {
+	for i := range asked {
+		if asked[i].Skip {
+			statuses = append(statuses, Status{Remaining: Unlimited})
+			continue
+		}
+		v := &judged[0].Verdict
+		judged = judged[1:]
+		statuses = append(statuses, Status{
+			Refused:    v.Wait != 0,
+			Remaining:  int(v.Room),
+			RetryAfter: duration(v.Wait),
+			NextFree:   duration(v.NextFree),
+		})
+	}
+	return statuses
+}
+
+// checksFor appends a check for each rule, with the keys given in rule order.
+func (l *Limiter) checksFor(checks []Check, keys []string) []Check {
+	for i, key := range keys {
+		checks = append(checks, Check{Rule: l.rules[i].Name, Key: key, Cost: l.cost})
+	}
+	return checks
+}

@@ -1,0 +1,189 @@
+package memory
+
+import (
+	"math"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/rollcap/rollcap/internal/window"
+)
+
+// A digest stands for a key. The top of hi chooses the slot and the bottom of lo
+// the shard. hi is 0 only in a free slot.
+type digest struct{ hi, lo uint64 }
+
+type slot struct {
+	key  digest
+	head window.Head
+}
+
+// A shard is an open-addressed table of logs, with linear probing, under one lock.
+type shard struct {
+	// The first cache line holds all that a call on a known key needs.
+	mu sync.Mutex
+	// now is the latest time at which anything was done here.
+	now   int64
+	slots []slot
+	// bodies lies beside slots once any log here needs one. Apart, it leaves the
+	// slots free of pointers, and both can be fetched at once.
+	bodies []window.Body
+
+	count int
+	// moves counts the times that slots changed place, which a sweep in
+	// progress must know.
+	moves uint64
+	// earliest is no later than any entry here, or noEntry.
+	earliest atomic.Int64
+	sweptAt  atomic.Int64
+	_        [32]byte
+}
+
+const (
+	noEntry = math.MaxInt64
+	longAgo = math.MinInt64 / 2
+
+	slotBytes = int64(unsafe.Sizeof(slot{}))
+	bodyBytes = int64(unsafe.Sizeof(window.Body{}))
+)
+
+// Loads, in percent. A resized table keeps a key under 64 bytes.
+const (
+	sparseLoad  = 25
+	resizedLoad = 54
+	busyLoad    = 70
+	fullLoad    = 78
+)
+
+func (s *shard) loadOver(percent int) bool { return (s.count+1)*100 > len(s.slots)*percent }
+
+func (s *shard) home(key digest) int {
+	i, _ := bits.Mul64(key.hi, uint64(len(s.slots)))
+	return int(i)
+}
+
+func (s *shard) next(i int) int {
+	if i++; i == len(s.slots) {
+		return 0
+	}
+	return i
+}
+
+// find returns the slot of key or, if it has none, the one that it would get.
+func (s *shard) find(key digest) (i int, found bool) {
+	slots := s.slots
+	for i = s.home(key); uint(i) < uint(len(slots)); i = s.next(i) {
+		if slots[i].key == key {
+			return i, true
+		}
+		if slots[i].key.hi == 0 {
+			break
+		}
+	}
+	return i, false
+}
+
+func (s *shard) log(i int) window.Log {
+	log := window.Log{Head: &s.slots[i].head}
+	if i < len(s.bodies) {
+		log.Body = &s.bodies[i]
+	}
+	return log
+}
+
+// occupy gives key the free slot i, which find chose.
+func (s *shard) occupy(i int, key digest) {
+	s.slots[i].key = key
+	s.count++
+	if s.earliest.Load() == noEntry {
+		s.earliest.Store(s.now)
+	}
+}
+
+// addBodies makes s.log return logs with a Body, if the budget allows.
+func (s *shard) addBodies(budget *window.Budget) bool {
+	if !budget.Take(bodyBytes * int64(len(s.slots))) {
+		return false
+	}
+	s.bodies = make([]window.Body, len(s.slots))
+	return true
+}
+
+// remove frees slot i and its log. Later slots close the gap, so that no probe
+// ends early.
+func (s *shard) remove(i int, budget *window.Budget) {
+	s.log(i).Clear(budget)
+	for j := s.next(i); s.slots[j].key.hi != 0; j = s.next(j) {
+		if s.distance(s.home(s.slots[j].key), j) < s.distance(i, j) {
+			continue
+		}
+		s.slots[i] = s.slots[j]
+		if s.bodies != nil {
+			s.bodies[i], s.bodies[j] = s.bodies[j], window.Body{}
+		}
+		i = j
+	}
+	s.slots[i] = slot{}
+	s.moves++
+	s.count--
+}
+
+// distance counts the probes that lead from one slot to another.
+func (s *shard) distance(from, to int) int {
+	if to < from {
+		return to + len(s.slots) - from
+	}
+	return to - from
+}
+
+// resize moves the logs to a table at resizedLoad with room for extra keys more,
+// if the budget allows.
+func (s *shard) resize(extra int, budget *window.Budget) bool {
+	size := slotsFor(s.count + extra)
+	perSlot := slotBytes
+	if s.bodies != nil {
+		perSlot += bodyBytes
+	}
+	if !budget.Take(perSlot * int64(size-len(s.slots))) {
+		return false
+	}
+	slots, bodies := s.slots, s.bodies
+	s.slots, s.bodies = nil, nil
+	s.moves++
+	if size == 0 {
+		return true
+	}
+	s.slots = make([]slot, size)
+	if bodies != nil {
+		s.bodies = make([]window.Body, size)
+	}
+	for from := range slots {
+		if slots[from].key.hi == 0 {
+			continue
+		}
+		to, _ := s.find(slots[from].key)
+		s.slots[to] = slots[from]
+		if bodies != nil {
+			s.bodies[to] = bodies[from]
+		}
+	}
+	return true
+}
+
+// slotsFor returns the size of a table for so many keys. The allocator rounds a
+// large table up to whole pages, so this rounds it down to them.
+func slotsFor(keys int) int {
+	const slotsPerPage = int(8192 / slotBytes)
+	size := keys * 100 / resizedLoad
+	switch {
+	case keys == 0:
+		return 0
+	case size < 2*slotsPerPage:
+		return max(4, 1<<bits.Len(uint(size-1)))
+	case size < 8*slotsPerPage:
+		return (size + slotsPerPage - 1) / slotsPerPage * slotsPerPage
+	default:
+		return size / slotsPerPage * slotsPerPage
+	}
+}

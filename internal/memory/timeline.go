@@ -1,0 +1,77 @@
+package memory
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcap/rollcap/store"
+)
+
+// A timeline is a policy's time. Its first allow fixes what drives it.
+type timeline struct {
+	driver atomic.Uint32
+	// The clock is the wall time at start plus the monotonic time since, so
+	// setting the system's clock frees nothing.
+	start     time.Time
+	startNano int64
+	// clock, if set, replaces that clock.
+	clock func() time.Time
+	// latest is the latest time that a caller brought.
+	latest atomic.Int64
+}
+
+const (
+	undriven = iota
+	clockDriven
+	callerDriven
+)
+
+func newTimeline(clock func() time.Time) *timeline {
+	start := time.Now()
+	return &timeline{start: start, startNano: start.UnixNano(), clock: clock}
+}
+
+func (t *timeline) readClock() int64 {
+	if t.clock != nil {
+		return t.clock().UnixMicro()
+	}
+	return int64(uint64(t.startNano+int64(time.Since(t.start))) / 1000)
+}
+
+// now returns a time that no later call is judged before.
+func (t *timeline) now() int64 {
+	if t.driver.Load() == clockDriven {
+		return t.readClock()
+	}
+	return t.latest.Load()
+}
+
+// accept checks that a call may be judged on this timeline, and returns its driver.
+func (t *timeline) accept(call *store.Call) (driver uint32, err error) {
+	wanted := uint32(callerDriven)
+	if call.At == store.Clock {
+		wanted = clockDriven
+	}
+	if call.Op != store.Peek && t.driver.Load() == undriven {
+		t.driver.CompareAndSwap(undriven, wanted)
+	}
+	switch driver = t.driver.Load(); {
+	case driver == callerDriven && wanted == clockDriven:
+		return driver, fmt.Errorf("%w: this limiter is driven by explicit times, so the call needs one", ErrTimeSource)
+	case driver == clockDriven && wanted == callerDriven && call.Op != store.Peek:
+		return driver, fmt.Errorf("%w: this limiter is driven by the clock, so only a peek may bring a time", ErrTimeSource)
+	}
+	return driver, nil
+}
+
+// advance moves a caller-driven timeline to at, unless it is already later, and
+// returns its time.
+func (t *timeline) advance(at int64) int64 {
+	for {
+		latest := t.latest.Load()
+		if at <= latest || t.latest.CompareAndSwap(latest, at) {
+			return max(at, latest)
+		}
+	}
+}

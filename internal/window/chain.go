@@ -1,0 +1,131 @@
+package window
+
+import "unsafe"
+
+// A chain is a log of any length. Entries arrive in back and leave from front,
+// so ordinary calls do not touch the tree between them. Either end may be empty,
+// but front only if middle is too.
+type chain struct {
+	front  run
+	middle *node
+	back   run
+}
+
+// chainBytes is the size of a chain as the allocator rounds it.
+const chainBytes = (int64(unsafe.Sizeof(chain{})) + 15) &^ 15
+
+func (l Log) chain() *chain { return (*chain)(l.Body.p) }
+
+// summarize brings the Head of a chain up to date.
+func (l Log) summarize(c *chain) {
+	oldest := c.front.oldest
+	if c.front.n == 0 {
+		oldest = c.back.oldest
+	}
+	l.stamp = uint64(oldest<<oldestShift | formChain)
+	l.rest = uint64(int64(c.front.units) + c.middle.totals().units + int64(c.back.units))
+}
+
+func (c *chain) unitsThrough(cutoff int64) int64 {
+	if n := c.front.countThrough(cutoff); n < int(c.front.n) {
+		return c.front.before(n)
+	}
+	return int64(c.front.units) + c.middle.unitsThrough(cutoff) + c.back.unitsThrough(cutoff)
+}
+
+func (c *chain) timeOfUnit(nth int64) int64 {
+	front, middle := int64(c.front.units), c.middle.totals().units
+	switch {
+	case nth <= front:
+		return c.front.timeOfUnit(nth)
+	case nth <= front+middle:
+		return c.middle.timeOfUnit(nth - front)
+	default:
+		return c.back.timeOfUnit(nth - front - middle)
+	}
+}
+
+func (c *chain) trim(cutoff int64, budget *Budget) {
+	if c.front.trim(cutoff); c.front.n > 0 {
+		return
+	}
+	c.refillFront(budget)
+	if c.front.trim(cutoff); c.front.n > 0 {
+		return
+	}
+	c.middle = c.middle.dropThrough(cutoff, budget)
+	c.refillFront(budget)
+	c.front.trim(cutoff)
+	c.back.trim(cutoff)
+}
+
+// refillFront replaces an empty front with the oldest run of the middle.
+func (c *chain) refillFront(budget *Budget) {
+	if c.front.size > 0 {
+		c.front.free(budget)
+	}
+	if c.middle != nil {
+		c.front, c.middle = c.middle.popOldest(budget)
+	}
+}
+
+// add records cost units at now, held by id unless that is 0. It reports false,
+// with the entries unchanged, if the budget lacks the memory.
+func (c *chain) add(now, cost int64, id uint64, budget *Budget) bool {
+	back := &c.back
+	for {
+		var ok bool
+		switch holdsFull := id != 0 && len(back.holds) == cap(back.holds); {
+		case holdsFull && len(back.holds) < maxRing:
+			ok = back.resizeHolds(min(max(1, 2*len(back.holds)), maxRing), budget)
+		case holdsFull:
+			ok = c.seal(budget)
+		case back.add(now, cost):
+			if id != 0 {
+				back.holds, back.lastID = append(back.holds, hold{id, now, cost}), id
+			}
+			return true
+		case back.canGrowFor(now):
+			ok = back.resize(ringSize(int(back.size)+1), budget)
+		default:
+			ok = c.seal(budget)
+		}
+		if !ok {
+			return false
+		}
+	}
+}
+
+// seal moves the back run inwards and starts an empty one.
+func (c *chain) seal(budget *Budget) bool {
+	long := c.middle != nil && c.back.n == maxRing
+	switch {
+	case c.front.n == 0:
+		c.front = c.back
+	case budget.Take(nodeBytes):
+		c.back.shrink(budget)
+		c.middle = join(c.middle, newNode(c.back))
+	default:
+		return false
+	}
+	c.back = run{lastID: c.back.lastID}
+	if long {
+		// Spare a long log the small sizes. If this fails, add tries those.
+		c.back.resize(maxRing, budget)
+	}
+	return true
+}
+
+func (c *chain) refund(id uint64, budget *Budget) {
+	c.back.refund(id, budget)
+	c.middle = c.middle.refund(id, budget)
+	if c.front.refund(id, budget); c.front.n == 0 {
+		c.refillFront(budget)
+	}
+}
+
+func (c *chain) free(budget *Budget) {
+	budget.Give(chainBytes + c.middle.totals().bytes)
+	c.front.free(budget)
+	c.back.free(budget)
+}

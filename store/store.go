@@ -1,0 +1,111 @@
+// Package store is the interface between a limiter and the place that keeps its
+// logs. Only authors of stores need it; package storetest checks their work.
+//
+// Times are Unix microseconds and durations are microseconds. The limiter
+// validates every argument before a store sees it.
+package store
+
+import (
+	"context"
+	"math"
+)
+
+// A Store keeps logs, each identified by a policy name, a rule name and a key.
+// It keeps a digest of the key, never its text.
+type Store interface {
+	// Open returns one limiter's view of a policy's logs. Entries recorded
+	// under the same names still count, whatever the window was, and an entry
+	// is kept for the longest window of the ledgers that are open on its rule.
+	Open(ctx context.Context, policy string, rules []Rule) (Ledger, error)
+}
+
+// A Rule is what a store knows of a rule beforehand. The limit comes with each
+// [Check].
+type Rule struct {
+	Name   string
+	Window int64
+}
+
+// A Ledger judges and records requests. It is safe for concurrent use, and each
+// method is one atomic step. It may keep the arguments of a call that it
+// abandons with an error.
+//
+// A ledger that cannot reach its data, or times out, returns an error that
+// matches rollcap.ErrUnavailable.
+type Ledger interface {
+	// Decide fills in the verdict of every check. If the call is admitted and
+	// is no peek, it records each check that fits.
+	Decide(ctx context.Context, call *Call) error
+	// Refund takes back the entries that the ticket's call made in these logs.
+	// Entries already refunded, reset or expired are passed over.
+	Refund(ctx context.Context, ticket Ticket, logs []Log) error
+	// Reset forgets the entries of these logs.
+	Reset(ctx context.Context, logs []Log) error
+	// Close releases the ledger. Its logs stay in the store.
+	Close() error
+}
+
+// A Log names one key's entries under one rule. No call names a log twice.
+type Log struct {
+	// Rule is an index into the rules given to Open.
+	Rule int
+	Key  string
+}
+
+// An Op is what a [Call] does when it is admitted.
+type Op uint8
+
+// The operations of a call.
+const (
+	Spend   Op = iota // record the request
+	Reserve           // record it so that it can be refunded
+	Peek              // change nothing
+)
+
+const (
+	// Clock, as the time of a call, asks for the store's own clock.
+	Clock int64 = -1
+	// Never is the wait for something that will not happen.
+	Never int64 = math.MaxInt64
+)
+
+// A Call is one request. It is admitted if every check that is not a shadow fits.
+type Call struct {
+	Checks []Check
+	// At is Clock or an explicit time. A store that does not take explicit
+	// times returns an error that matches rollcap.ErrTimeSource.
+	At int64
+	Op Op
+	// WantNextFree asks for Verdict.NextFree, which may cost a second search.
+	WantNextFree bool
+	// Ticket is set by the store when it admits a Reserve call.
+	Ticket Ticket
+}
+
+// A Check asks whether a log has room for a cost.
+type Check struct {
+	Log
+	Cost   int64
+	Limit  int64
+	Shadow bool
+	// Verdict is set by the store.
+	Verdict
+}
+
+// A Verdict is a store's answer to a [Check].
+type Verdict struct {
+	// Room is the limit less the units in the window once the call is done, and
+	// at least 0.
+	Room int64
+	// Wait is 0 if the check fits, else the time until it would, or Never.
+	Wait int64
+	// NextFree is the time until Room grows: 0 if nothing counts against the
+	// limit, and Never if the limit is 0.
+	NextFree int64
+}
+
+// A Ticket identifies one reserved admission. Only its store interprets it.
+type Ticket struct {
+	At int64
+	ID uint64
+}
