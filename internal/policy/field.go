@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/rollcap/rollcap/keys"
+)
+
+// A Kind says which spellings of a field's value share a key.
+type Kind uint8
+
+// The kinds of field.
+const (
+	Text  Kind = iota // taken as it is
+	Email             // folded by [keys.Email]
+	IP                // folded by [keys.Address]
+)
+
+// A Field is a named part of a request.
+type Field struct {
+	Name string
+	Kind Kind
+	// IPv6Prefix applies to the kind IP. Zero is the default of /56.
+	IPv6Prefix keys.IPv6Prefix
+}
+
+// ParseField parses FIELD=KIND, where KIND is text, email, ip, or ip with an
+// IPv6 prefix length, as in client=ip/64.
+func ParseField(text string) (Field, error) {
+	name, kind, ok := cutLast(text, "=")
+	if !ok {
+		return Field{}, fmt.Errorf("%q is not FIELD=KIND, such as client=ip", text)
+	}
+	return fieldOfKind(strings.TrimSpace(name), kind)
+}
+
+// newField returns a field of the kind that its name implies.
+func newField(name string) (Field, error) {
+	field := Field{Name: name}
+	switch {
+	case field.named("email"):
+		field.Kind = Email
+	case field.named("ip"):
+		field.Kind = IP
+	}
+	return field, checkName("field", name)
+}
+
+func fieldOfKind(name, kind string) (Field, error) {
+	if err := checkName("field", name); err != nil {
+		return Field{}, err
+	}
+	spelling := strings.ToLower(strings.TrimSpace(kind))
+	switch spelling {
+	case "text":
+		return Field{Name: name, Kind: Text}, nil
+	case "email":
+		return Field{Name: name, Kind: Email}, nil
+	case "ip":
+		return Field{Name: name, Kind: IP}, nil
+	}
+	digits, ok := strings.CutPrefix(spelling, "ip/")
+	if !ok {
+		return Field{}, fmt.Errorf("field %q has unknown kind %q: want text, email, ip, or ip with an IPv6 prefix such as ip/64", name, kind)
+	}
+	bits, err := strconv.ParseUint(digits, 10, 8)
+	if err != nil || bits < 1 || bits > 128 {
+		return Field{}, fmt.Errorf("field %q has IPv6 prefix %q: want ip/1 to ip/128", name, kind)
+	}
+	return Field{Name: name, Kind: IP, IPv6Prefix: keys.IPv6Prefix(bits)}, nil
+}
+
+// named ignores case, as a log's headers are matched without it.
+func (f Field) named(name string) bool { return strings.EqualFold(f.Name, name) }
+
+// appendFolded appends the one spelling that stands for value.
+func (f Field) appendFolded(dst []byte, value string) ([]byte, error) {
+	switch f.Kind {
+	case Email:
+		return keys.AppendEmail(dst, value)
+	case IP:
+		return f.IPv6Prefix.AppendAddress(dst, value)
+	default:
+		return append(dst, value...), nil
+	}
+}

@@ -1,0 +1,33 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// checkName vouches for the name of a field, a rule or a policy, so that it can
+// be printed as it is.
+func checkName(of, name string) error {
+	switch {
+	case name == "":
+		return fmt.Errorf("a %s name is empty: write one", of)
+	case name != strings.TrimSpace(name):
+		return fmt.Errorf("%s name %q starts or ends with a space: remove it", of, name)
+	case strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || r == utf8.RuneError }):
+		return fmt.Errorf("%s name %q has an invisible or badly encoded character: retype it, in UTF-8", of, name)
+	}
+	return nil
+}
+
+func parseRuleName(text string) (string, error) { return text, checkName("rule", text) }
+
+// quoteAll lists names in an error message.
+func quoteAll(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = fmt.Sprintf("%q", name)
+	}
+	return strings.Join(quoted, ", ")
+}

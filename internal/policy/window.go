@@ -1,0 +1,103 @@
+package policy
+
+import (
+	"fmt"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcap/rollcap"
+)
+
+const (
+	day  = 24 * time.Hour
+	week = 7 * day
+	// maxWindowText keeps the arithmetic on absurd input short.
+	maxWindowText = 100
+)
+
+// units run from long to short, each with its symbol first. Months and years
+// have no fixed length, and capitals are left out as M is often a month.
+var units = []struct {
+	length time.Duration
+	names  []string
+}{
+	{week, []string{"w", "week", "weeks"}},
+	{day, []string{"d", "day", "days"}},
+	{time.Hour, []string{"h", "hr", "hrs", "hour", "hours"}},
+	{time.Minute, []string{"m", "min", "mins", "minute", "minutes"}},
+	{time.Second, []string{"s", "sec", "secs", "second", "seconds"}},
+	{time.Millisecond, []string{"ms"}},
+	{time.Microsecond, []string{"us", "\u00b5s", "\u03bcs"}},
+	{time.Nanosecond, []string{"ns"}},
+}
+
+var windowTerm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) *(\pL*) *`)
+
+// ParseWindow parses a window within the limiter's bounds: a Go duration that
+// may also use d, w and units in words ("1d12h", "1.5h", "15 min"), or a unit
+// alone for one of it. Fractions are exact down to the microsecond, below which
+// digits are dropped.
+func ParseWindow(text string) (time.Duration, error) {
+	text = strings.TrimSpace(text)
+	if length, ok := unitLength(text); ok {
+		return boundedWindow(text, big.NewRat(int64(length), 1))
+	}
+	nanos := new(big.Rat)
+	for rest := strings.TrimPrefix(text, "+"); ; {
+		term := windowTerm.FindStringSubmatch(rest)
+		if term == nil || len(text) > maxWindowText || (term[2] == "" && term[0] != rest) {
+			return 0, fmt.Errorf("window %q: want a length of time, such as 10s, 15m, 1h or 1d12h", text)
+		}
+		number, unit := term[1], term[2]
+		if unit == "" {
+			return 0, fmt.Errorf("window %q needs a unit: write %[2]ss for seconds, %[2]sm for minutes, %[2]sh for hours or %[2]sd for days", text, number)
+		}
+		length, ok := unitLength(unit)
+		if !ok {
+			return 0, fmt.Errorf("window %q has unknown unit %q: want ms, s, m (minutes), h, d or w", text, unit)
+		}
+		count, _ := new(big.Rat).SetString(number) // windowTerm admits only decimals
+		nanos.Add(nanos, count.Mul(count, big.NewRat(int64(length), 1)))
+		if rest = rest[len(term[0]):]; rest == "" {
+			return boundedWindow(text, nanos)
+		}
+	}
+}
+
+func unitLength(name string) (time.Duration, bool) {
+	for _, unit := range units {
+		if slices.Contains(unit.names, name) {
+			return unit.length, true
+		}
+	}
+	return 0, false
+}
+
+func boundedWindow(text string, nanos *big.Rat) (time.Duration, error) {
+	whole := new(big.Int).Quo(nanos.Num(), nanos.Denom())
+	window := time.Duration(whole.Int64()).Truncate(time.Microsecond)
+	if !whole.IsInt64() || window < rollcap.MinWindow || window > rollcap.MaxWindow {
+		return 0, fmt.Errorf("window %q is out of range: want %s to %s",
+			text, FormatWindow(rollcap.MinWindow), FormatWindow(rollcap.MaxWindow))
+	}
+	return window, nil
+}
+
+// FormatWindow writes a length of time as people do: "15m", "1h", "1d12h".
+func FormatWindow(window time.Duration) string {
+	if window <= 0 {
+		return window.String()
+	}
+	var text []byte
+	for _, unit := range units[1:] { // 30d reads better than 4w2d
+		if count := window / unit.length; count > 0 {
+			text = append(strconv.AppendInt(text, int64(count), 10), unit.names[0]...)
+			window %= unit.length
+		}
+	}
+	return string(text)
+}

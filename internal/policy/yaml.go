@@ -1,0 +1,202 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// A lineError is a mistake on one line of a policy file.
+type lineError struct {
+	line  int
+	cause error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.cause) }
+
+// parseDocument returns the root of the one YAML document in data.
+func parseDocument(data []byte) (node, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil {
+		return node{}, err
+	}
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return node{}, &lineError{1, errors.New(`the file is empty: start it with "policies:"`)}
+		case errors.Is(err, io.EOF):
+			budget := maxExpandedBytes
+			return node{root, &budget}, nil
+		case err != nil:
+			return node{}, explainSyntax(string(text), err)
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+			// A stray "---" hides nothing.
+		case root != nil:
+			return node{}, &lineError{document.Line, errors.New(
+				`a second YAML document starts here: remove the "---" and put every policy under one "policies:"`)}
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)
+
+// explainSyntax adds a mend to an error from the YAML parser.
+func explainSyntax(text string, err error) error {
+	syntax, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return err
+	}
+	if syntax.Stage == yaml.ReaderStage { // which knows only the offset
+		line := len(lineEnd.Split(text[:min(syntax.Mark.Index, len(text))], -1))
+		return &lineError{line, fmt.Errorf("%s: remove the character, or save the file as UTF-8", syntax.Message)}
+	}
+	lines := lineEnd.Split(strings.TrimRight(text, "\r\n"), -1)
+	line := max(1, min(syntax.Mark.Line, len(lines)))
+	content := strings.TrimLeft(lines[line-1], " ")
+	if strings.HasPrefix(content, "\t") {
+		return &lineError{line, errors.New("YAML cannot be indented with a tab: use spaces")}
+	}
+	where := "here"
+	if start := syntax.ContextMark.Line; start > 0 && start < line {
+		where = fmt.Sprintf("from line %d to here", start)
+	}
+	return &lineError{line, fmt.Errorf("not valid YAML (%s): check the indentation, colons, brackets and quotes %s",
+		syntax.Message, where)}
+}
+
+// maxExpandedBytes bounds the work that aliases can multiply a file into.
+const maxExpandedBytes = 4 * maxFileBytes
+
+// A node is a YAML value, read by the shape that the schema expects of it.
+// Values are taken as written, so YAML's guesses at types play no part.
+type node struct {
+	*yaml.Node
+	// budget is what is left of maxExpandedBytes for the whole document.
+	budget *int
+}
+
+// An entry is a member of a mapping.
+type entry struct {
+	name       string
+	key, value node
+}
+
+// blame places an error, if there is one, on n's line.
+func (n node) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &lineError{n.Line, err}
+}
+
+func (n node) errorf(format string, args ...any) error {
+	return n.blame(fmt.Errorf(format, args...))
+}
+
+func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
+
+// children returns what n holds, with aliases followed. It is an error for n
+// to be of another kind; want then says what to write.
+func (n node) children(kind yaml.Kind, want string) ([]node, error) {
+	if n.Kind != kind {
+		return nil, n.mismatch(want)
+	}
+	children := make([]node, len(n.Content))
+	for i, content := range n.Content {
+		child := node{content, n.budget}
+		if content.Kind == yaml.AliasNode {
+			target := *content.Alias
+			target.Line = content.Line // its own line may be right where it stands
+			child.Node = &target
+		}
+		if *n.budget -= 1 + len(child.Value); *n.budget < 0 {
+			return nil, child.errorf("aliases expand the file to over %d MiB: use fewer", maxExpandedBytes>>20)
+		}
+		if child.Style&yaml.TaggedStyle != 0 {
+			return nil, child.errorf("YAML tag %q is not supported: remove it", child.Tag)
+		}
+		children[i] = child
+	}
+	return children, nil
+}
+
+func (n node) mismatch(want string) error {
+	found := fmt.Sprintf("%.60q", n.Value)
+	switch {
+	case n.Kind == yaml.MappingNode:
+		found = "a mapping"
+	case n.Kind == yaml.SequenceNode:
+		found = "a list"
+	case isNull(n.Node):
+		found = "no value"
+	}
+	return n.errorf("found %s: want %s", found, want)
+}
+
+func (n node) scalar(want string) (string, error) {
+	if n.Kind != yaml.ScalarNode || isNull(n.Node) {
+		return "", n.mismatch(want)
+	}
+	return n.Value, nil
+}
+
+// entries returns a mapping's members in order, each name once.
+func (n node) entries(want string) ([]entry, error) {
+	children, err := n.children(yaml.MappingNode, want)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]entry, 0, len(children)/2)
+	firstLine := make(map[string]int)
+	for pair := range slices.Chunk(children, 2) {
+		key, value := pair[0], pair[1]
+		name, err := key.scalar("a name before the colon")
+		if err != nil {
+			return nil, err
+		}
+		if name == "<<" {
+			return nil, key.errorf(`the merge key "<<" is not supported: write the keys out, or alias the whole value`)
+		}
+		if line, taken := firstLine[name]; taken {
+			return nil, key.errorf("%q is already given on line %d: remove or rename one", name, line)
+		}
+		firstLine[name] = key.Line
+		entries = append(entries, entry{name, key, value})
+	}
+	return entries, nil
+}
+
+// members returns the values of a mapping that may have only the known keys.
+func (n node) members(want string, known ...string) (map[string]node, error) {
+	entries, err := n.entries(want)
+	if err != nil {
+		return nil, err
+	}
+	members := make(map[string]node, len(entries))
+	for _, e := range entries {
+		switch {
+		case slices.Contains(known, e.name):
+			members[e.name] = e.value
+		case strings.Contains(e.name, ":"):
+			return nil, e.key.errorf("unknown key %q: put a space after the colon", e.name)
+		case n.Style&yaml.FlowStyle != 0 && isNull(e.value.Node):
+			return nil, e.key.errorf("stray %q: inside { } a comma ends a value, so write numbers without commas, lists in [ ] and the rest as key: value", e.name)
+		default:
+			return nil, e.key.errorf("unknown key %q: want one of %s here", e.name, quoteAll(known))
+		}
+	}
+	return members, nil
+}

@@ -1,0 +1,126 @@
+package keys
+
+import (
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/rollcap/rollcap"
+)
+
+// An IPv6Prefix is the number of leading bits, 1 to 128, that identify one
+// IPv6 client. Zero stands for [DefaultIPv6Prefix].
+type IPv6Prefix int
+
+// DefaultIPv6Prefix is the network that a home is commonly given, inside which
+// it can change address at will.
+const DefaultIPv6Prefix IPv6Prefix = 56
+
+// nat64 is where translators put IPv4 clients (RFC 6052). Masked as IPv6, they
+// would all share one key.
+var nat64 = netip.MustParsePrefix("64:ff9b::/96")
+
+var errAddressSyntax = fmt.Errorf("%w: want one such as 192.0.2.1 or 2001:db8::1, with or without a port", ErrAddress)
+
+// maxAddressKey is the length of the longest address key.
+const maxAddressKey = len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")
+
+// Address returns the key of a client address: an IPv4 address itself
+// ("192.0.2.1"), or an IPv6 address's /56 network ("2001:db8:0:100::/56").
+// IPv4 addresses carried in IPv6 ones count as IPv4. Surrounding space,
+// brackets, a port and a zone are dropped, so an [net/http.Request.RemoteAddr]
+// can be passed as it is. A key is its own key. Anything else is an
+// [ErrAddress].
+//
+// IPv4 text costs no allocation.
+func Address(text string) (string, error) { return DefaultIPv6Prefix.Address(text) }
+
+// Addr is [Address] for a parsed address.
+func Addr(addr netip.Addr) (string, error) { return DefaultIPv6Prefix.Addr(addr) }
+
+// Address is the function [Address] with p in place of /56.
+func (p IPv6Prefix) Address(text string) (string, error) {
+	var buf [maxAddressKey]byte
+	key, err := p.AppendAddress(buf[:0], text)
+	return keyString(key, text), err
+}
+
+// Addr is the function [Addr] with p in place of /56.
+func (p IPv6Prefix) Addr(addr netip.Addr) (string, error) {
+	bits, err := p.bits()
+	if err != nil {
+		return "", err
+	}
+	if !addr.IsValid() {
+		return "", ErrAddress
+	}
+	var buf [maxAddressKey]byte
+	return string(appendClient(buf[:0], addr, bits)), nil
+}
+
+// AppendAddress appends the key that [IPv6Prefix.Address] returns.
+func (p IPv6Prefix) AppendAddress(dst []byte, text string) ([]byte, error) {
+	bits, err := p.bits()
+	if err != nil {
+		return dst, err
+	}
+	text = strings.TrimSpace(text)
+	if strings.Contains(text, "/") {
+		network, err := netip.ParsePrefix(text)
+		if err != nil || network.Bits() != bits || network.Addr().Unmap().Is4() {
+			return dst, errAddressSyntax
+		}
+		return network.Masked().AppendTo(dst), nil
+	}
+	host := hostOf(text)
+	addr, err := netip.ParseAddr(host)
+	if err != nil {
+		return dst, errAddressSyntax // netip's error quotes the text
+	}
+	if addr.Is4() {
+		return append(dst, host...), nil // netip accepts only the canonical spelling
+	}
+	return appendClient(dst, addr, bits), nil
+}
+
+func (p IPv6Prefix) bits() (int, error) {
+	switch {
+	case p == 0:
+		return int(DefaultIPv6Prefix), nil
+	case p < 0 || p > 128:
+		return 0, fmt.Errorf("%w: IPv6 prefix of %d bits, want 1 to 128", rollcap.ErrInvalid, p)
+	}
+	return int(p), nil
+}
+
+func appendClient(dst []byte, addr netip.Addr, bits int) []byte {
+	addr = addr.WithZone("")
+	if addr.Is4() || addr.Is4In6() || nat64.Contains(addr) {
+		octets := addr.As16()
+		return netip.AddrFrom4([4]byte(octets[12:])).AppendTo(dst)
+	}
+	return netip.PrefixFrom(addr, bits).Masked().AppendTo(dst)
+}
+
+// hostOf drops the port and the brackets from text. It works by shape, as each
+// failed attempt to parse would allocate an error.
+func hostOf(text string) string {
+	if host, port, ok := strings.Cut(text, "]:"); ok && isPort(port) {
+		text = text[:len(host)+1]
+	} else if host, port, ok := strings.Cut(text, ":"); ok && isPort(port) {
+		return host
+	}
+	if len(text) > 2 && text[0] == '[' && text[len(text)-1] == ']' {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
+func isPort(text string) bool {
+	if strings.Contains(text, ":") {
+		return false
+	}
+	_, err := strconv.ParseUint(text, 10, 16)
+	return err == nil
+}

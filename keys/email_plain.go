@@ -1,0 +1,74 @@
+package keys
+
+import (
+	"slices"
+	"unicode"
+	"unicode/utf8"
+)
+
+// nameBytes and labelBytes map each byte that may stand in a plain name, or
+// inside a domain label, to its lower case, and every other byte to zero.
+var nameBytes, labelBytes = func() (name, label [256]byte) {
+	for r := range rune(utf8.RuneSelf) {
+		if !needsQuotes(r) {
+			name[r] = byte(unicode.ToLower(r))
+		}
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			label[r] = byte(unicode.ToLower(r))
+		}
+	}
+	return name, label
+}()
+
+// appendPlainEmail is the fast path of foldEmail, for an unquoted ASCII address
+// whose domain IDNA would only lower. For any other text, valid or not, it
+// reports false, and may have written to dst's spare capacity.
+func appendPlainEmail(dst []byte, address string) ([]byte, bool) {
+	if len(address) > maxEmailChars {
+		return nil, false
+	}
+	start := len(dst)
+	dst = slices.Grow(dst, len(address))
+	key := dst[start : start+len(address)]
+
+	at := 0
+	for ; at < len(address) && nameBytes[address[at]] != 0; at++ {
+		key[at] = nameBytes[address[at]]
+	}
+	if at == len(address) || address[at] != '@' || !lowerPlainDomain(key[at+1:], address[at+1:]) {
+		return nil, false
+	}
+	name, domain := key[:len(withoutTag(address[:at]))], key[at+1:]
+	if len(domain) <= len(googlemail) && isGmail(string(domain)) {
+		name = slices.DeleteFunc(name, func(c byte) bool { return c == '.' })
+		domain = append(domain[:0], gmail...)
+	}
+	key[len(name)] = '@'
+	if len(name) < at {
+		copy(key[len(name)+1:], domain)
+	}
+	return dst[:start+len(name)+1+len(domain)], len(name) > 0
+}
+
+// lowerPlainDomain writes domain to dst in lower case, and reports whether it
+// is only runs of letters and digits with one dot or hyphen between them. That
+// leaves out Punycode, which has two hyphens in a row.
+func lowerPlainDomain(dst []byte, domain string) bool {
+	if len(domain) > maxLabelBytes {
+		return false // spares measuring each label
+	}
+	dst = dst[:len(domain)]
+	runStart := 0
+	for i := range len(domain) {
+		c := labelBytes[domain[i]]
+		if c == 0 {
+			c = domain[i]
+			if c != '.' && c != '-' || i == runStart {
+				return false
+			}
+			runStart = i + 1
+		}
+		dst[i] = c
+	}
+	return runStart < len(domain)
+}
