@@ -1,0 +1,177 @@
+package logfile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A header is the row of a table that names its columns.
+type header struct {
+	line      int
+	delimiter byte
+	names     []string
+	// columns holds each slot's column, or absent.
+	columns []int
+	// problem says why the wanted fields cannot be read under this header.
+	problem error
+}
+
+// found counts the wanted fields that the header has.
+func (h header) found() int {
+	count := 0
+	for _, column := range h.columns {
+		if column != absent {
+			count++
+		}
+	}
+	return count
+}
+
+func (h header) timeName(options Options) string { return h.names[h.columns[options.timeSlot()]] }
+
+func (h header) beats(other header) bool {
+	if h.found() != other.found() {
+		return h.found() > other.found()
+	}
+	return h.line == other.line && len(h.names) > len(other.names)
+}
+
+// findHeader returns the first row that names every wanted field. Failing
+// that, the error is about the row that comes closest.
+func findHeader(sample []sampleLine, options Options) (header, error) {
+	delimiters := ",;\t|"
+	if options.Format == TSV {
+		delimiters = "\t"
+	}
+	var best header
+	for _, line := range sample {
+		if declared, ok := declaredDelimiter(line.text); ok {
+			delimiters = declared
+			continue
+		}
+		for _, delimiter := range []byte(delimiters) {
+			names, err := rowValues(line.onward, delimiter)
+			if err != nil || slices.ContainsFunc(names, isDate) {
+				continue
+			}
+			h := header{line: line.number, delimiter: delimiter, names: names}
+			if h.columns, h.problem = options.locate(names); h.beats(best) {
+				best = h
+			}
+		}
+		if best.found() > 0 && best.problem == nil {
+			return best, nil
+		}
+	}
+	if best.found() > 0 {
+		return best, &LineError{best.line, best.problem}
+	}
+	return best, errNoHeader
+}
+
+var errNoHeader = errors.New("no header")
+
+// declaredDelimiter reads the sep=; line that tells Excel how to split a file.
+func declaredDelimiter(line string) (string, bool) {
+	delimiter, ok := strings.CutPrefix(strings.ToLower(strings.Trim(line, `" `)), "sep=")
+	if !ok || delimiter == "" || strings.Trim(delimiter, delimiter[:1]) != "" {
+		return "", false
+	}
+	return delimiter[:1], true
+}
+
+// isDate tells a title such as "Date,2024-03-01" from a header.
+func isDate(value string) bool {
+	_, err := new(timeParser).parseText(value)
+	return err == nil
+}
+
+func rowValues(text string, delimiter byte) ([]string, error) {
+	var cells []string
+	_, err := splitRow(text, delimiter, &cells)
+	for i, cell := range cells {
+		cells[i] = strings.TrimSpace(cellValue(cell))
+	}
+	return cells, err
+}
+
+func tableLayout(sample []sampleLine, options Options) (*layout, error) {
+	h, err := findHeader(sample, options)
+	if errors.Is(err, errNoHeader) {
+		return nil, &LineError{sample[0].number, unknownLog(sample[0].text, options)}
+	} else if err != nil {
+		return nil, err
+	}
+	var rows [][]string
+	for _, line := range sample {
+		if row, err := rowValues(line.onward, h.delimiter); err == nil && line.number > h.line && !allEmpty(row) {
+			rows = append(rows, row)
+		}
+	}
+	timeColumn, timeName := h.columns[options.timeSlot()], h.timeName(options)
+	if options.TimeUnit == 0 && unitFor(timeName, 0) == time.Second && holdsDayNumbers(rows, timeColumn) {
+		return nil, &LineError{h.line, fmt.Errorf("column %s holds values like %s, which look like a spreadsheet's day numbers; "+
+			"format them as 2024-03-01 09:30:00, or pass --time-unit s if they are seconds", quote(timeName), quote(rows[0][timeColumn]))}
+	}
+	template := table{header: h, options: options, paddedWidth: paddedWidth(h.names, rows)}
+	return &layout{
+		options:      options,
+		timeName:     timeName,
+		delimiter:    h.delimiter,
+		newExtractor: func() extractor { return new(template) },
+	}, nil
+}
+
+func unknownLog(firstLine string, options Options) error {
+	if strings.ContainsRune(firstLine, 0) {
+		return errors.New("this is not UTF-8 text; save it as CSV in UTF-8, or unpack it if it is not gzip")
+	}
+	var names []string
+	for _, field := range options.Fields {
+		names = append(names, quote(field.Name))
+	}
+	return fmt.Errorf("%s is not a JSON object, an access-log line or a header that names %s",
+		quote(firstLine), strings.Join(append(names, "the time (see --time)"), ", "))
+}
+
+// paddedWidth returns the width of the rows if all of them differ from the
+// header only by empty cells at the end, and otherwise the header's.
+func paddedWidth(names []string, rows [][]string) int {
+	if len(rows) == 0 {
+		return len(names)
+	}
+	width := len(rows[0])
+	shared := min(width, len(names))
+	for _, row := range rows {
+		if len(row) != width || !allEmpty(row[shared:]) || !allEmpty(names[shared:]) {
+			return len(names)
+		}
+	}
+	return width
+}
+
+// holdsDayNumbers reports whether a column looks like dates of this century
+// that a spreadsheet wrote as days since 1900.
+func holdsDayNumbers(rows [][]string, column int) bool {
+	const year2000, year2100 = 36526, 73051
+	anyFraction := false
+	for _, row := range rows {
+		if column >= len(row) {
+			return false
+		}
+		number, ok := parseDecimal(row[column])
+		days, exact := number.scaled(0)
+		if !ok || days < year2000 || days >= year2100 {
+			return false
+		}
+		anyFraction = anyFraction || !exact
+	}
+	return anyFraction
+}
+
+func allEmpty(values []string) bool {
+	return !slices.ContainsFunc(values, func(value string) bool { return value != "" })
+}

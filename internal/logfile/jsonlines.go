@@ -1,0 +1,112 @@
+package logfile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+func looksLikeJSON(line string) bool {
+	line = strings.TrimSpace(line)
+	return line == "[" || strings.HasPrefix(strings.TrimLeft(line, "[ "), "{")
+}
+
+// jsonLayout takes the spelling of each path from the first objects. A field
+// that they lack may still come later, so only the time must be among them.
+func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
+	if first := strings.TrimSpace(sample[0].text); first == "{" || first[0] == '[' && looksLikeJSON(first) {
+		return nil, &LineError{sample[0].number, errors.New(
+			"this is a JSON document, but JSON Lines has one object on each line; convert it with jq -c '.[]' for an array, or jq -c .")}
+	}
+	seen := make(map[string]bool)
+	for _, line := range sample {
+		collectPaths([]byte(line.text), "", seen)
+	}
+	names := slices.Sorted(maps.Keys(seen))
+	var template jsonLines
+	for slot, field := range options.wanted() {
+		if field.Name == "" && len(names) == 0 {
+			field.Name = "time" // every line so far is bad, and will say why
+		}
+		field.Optional = true
+		position, err := locateField(field, slot == options.timeSlot(), names)
+		if err != nil {
+			return nil, &LineError{sample[0].number, err}
+		}
+		if position != absent {
+			field.Name = names[position]
+		}
+		first := slices.Index(template.paths, field.Name)
+		if first < 0 {
+			first = slot
+			template.distinct = append(template.distinct, pathTail{slot, field.Name})
+		}
+		template.paths, template.sources = append(template.paths, field.Name), append(template.sources, first)
+	}
+	return &layout{
+		options:  options,
+		timeName: template.paths[options.timeSlot()],
+		newExtractor: func() extractor {
+			j := template
+			j.scanner.found = make([]string, len(j.paths))
+			return &j
+		},
+	}, nil
+}
+
+// collectPaths adds the dotted path of every member in the upper levels of an
+// object.
+func collectPaths(object []byte, prefix string, paths map[string]bool) {
+	const mostLevels = 6
+	var members map[string]json.RawMessage
+	if strings.Count(prefix, ".") >= mostLevels || json.Unmarshal(object, &members) != nil {
+		return
+	}
+	for name, value := range members {
+		if value[0] == '{' {
+			collectPaths(value, prefix+name+".", paths)
+		} else {
+			paths[prefix+name] = true
+		}
+	}
+}
+
+// A jsonLines extracts values from lines that each hold a JSON object.
+type jsonLines struct {
+	paths []string // by slot
+	// distinct holds each path once, under the first slot that wants it, and
+	// sources maps every slot to that one.
+	distinct []pathTail
+	sources  []int
+	scanner  jsonScanner
+}
+
+func (j *jsonLines) extract(text string, slots []string) error {
+	if err := j.scanner.scan(text, j.distinct); err != nil {
+		return err
+	}
+	if slot := j.scanner.repeated; slot != absent {
+		return fmt.Errorf("field %s is given twice; keep one", quote(j.paths[slot]))
+	}
+	for slot, source := range j.sources {
+		switch value := j.scanner.found[source]; {
+		case value == "", value[0] == 'n':
+			slots[slot] = ""
+		case value[0] == '{', value[0] == '[':
+			return fmt.Errorf("field %s holds %s, not one value; extend its path with a member's name or an index such as .0",
+				quote(j.paths[slot]), quote(value))
+		case value[0] != '"':
+			slots[slot] = value
+		case strings.IndexByte(value, '\\') >= 0:
+			slots[slot] = unescapeJSON(value)
+		default:
+			slots[slot] = value[1 : len(value)-1]
+		}
+	}
+	return nil
+}
+
+func (j *jsonLines) reconsider(_ string, _ int, err error) error { return err }

@@ -1,0 +1,235 @@
+package logfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// maxJSONDepth bounds the stack that one line can take.
+const maxJSONDepth = 256
+
+// A pathTail is the part of a slot's dotted path that is still to be matched.
+type pathTail struct {
+	slot int
+	path string
+}
+
+// A jsonScanner checks a line of JSON and picks out values in the same pass,
+// without allocating. Libraries need a pass for each, and miss repeated names.
+//
+// Its methods take the index at which something starts and return the index
+// after it, or invalid.
+type jsonScanner struct {
+	text string
+	// found holds each slot's value as written.
+	found []string
+	// repeated is a slot that matched twice, or absent.
+	repeated int
+	// tails is a stack with the paths that are alive at each depth.
+	tails []pathTail
+	// failedAt is where the text stops being JSON.
+	failedAt int
+}
+
+const invalid = -1
+
+// scan sets found to the values at paths in the object that text holds.
+func (s *jsonScanner) scan(text string, paths []pathTail) error {
+	s.text, s.repeated = text, absent
+	clear(s.found)
+	s.tails = append(s.tails[:0], paths...)
+	at := s.skipSpace(0)
+	if s.byteAt(at) != '{' {
+		return fmt.Errorf("%s is not a JSON object; want one object on each line", quote(text))
+	}
+	if at = s.container(at, 0, 0); at != invalid {
+		if s.failedAt = s.skipSpace(at); s.failedAt == len(text) {
+			return nil
+		}
+	}
+	if s.failedAt >= len(text) {
+		return fmt.Errorf("the JSON in %s is cut off; want one whole object on each line", quote(text))
+	}
+	return fmt.Errorf("invalid JSON at byte %d: %s", s.failedAt+1, quote(text[s.failedAt:]))
+}
+
+// container scans an object or an array, in which tails[alive:] may match.
+func (s *jsonScanner) container(at, alive, depth int) int {
+	closer := s.text[at] + ('}' - '{') // and so for brackets
+	if depth == maxJSONDepth {
+		return s.fail(at)
+	}
+	if at = s.skipSpace(at + 1); s.byteAt(at) == closer {
+		return at + 1
+	}
+	top := len(s.tails)
+	for index := 0; ; index++ {
+		name := ""
+		if closer == '}' {
+			if name, at = s.memberName(at); at == invalid {
+				return invalid
+			}
+		} else if alive < top {
+			name = strconv.Itoa(index)
+		}
+		slot := s.match(name, alive, top)
+		end := s.value(at, top, depth)
+		if end == invalid {
+			return invalid
+		}
+		if s.tails = s.tails[:top]; slot != absent {
+			if s.found[slot] != "" {
+				s.repeated = slot
+			}
+			s.found[slot] = s.text[at:end]
+		}
+		switch at = s.skipSpace(end); s.byteAt(at) {
+		case ',':
+			at = s.skipSpace(at + 1)
+		case closer:
+			return at + 1
+		default:
+			return s.fail(at)
+		}
+	}
+}
+
+// match returns the slot whose path ends at name, or absent, and pushes the
+// tails of paths that lead through it. A name may itself contain dots.
+func (s *jsonScanner) match(name string, alive, top int) int {
+	slot := absent
+	for _, tail := range s.tails[alive:top] {
+		if tail.path == name {
+			slot = tail.slot
+		} else if len(tail.path) > len(name) && tail.path[len(name)] == '.' && tail.path[:len(name)] == name {
+			s.tails = append(s.tails, pathTail{tail.slot, tail.path[len(name)+1:]})
+		}
+	}
+	return slot
+}
+
+// memberName scans a name and its colon.
+func (s *jsonScanner) memberName(at int) (string, int) {
+	if s.byteAt(at) != '"' {
+		return "", s.fail(at)
+	}
+	end, escaped := s.quoted(at)
+	if end == invalid {
+		return "", invalid
+	}
+	name := s.text[at+1 : end-1]
+	if escaped {
+		name = unescapeJSON(s.text[at:end])
+	}
+	if end = s.skipSpace(end); s.byteAt(end) != ':' {
+		return "", s.fail(end)
+	}
+	return name, s.skipSpace(end + 1)
+}
+
+func (s *jsonScanner) value(at, alive, depth int) int {
+	switch s.byteAt(at) {
+	case '"':
+		end, _ := s.quoted(at)
+		return end
+	case '{', '[':
+		return s.container(at, alive, depth+1)
+	case 't':
+		return s.literal(at, "true")
+	case 'f':
+		return s.literal(at, "false")
+	case 'n':
+		return s.literal(at, "null")
+	}
+	return s.number(at)
+}
+
+func (s *jsonScanner) literal(at int, word string) int {
+	if !strings.HasPrefix(s.text[at:], word) {
+		return s.fail(at)
+	}
+	return at + len(word)
+}
+
+// endsPlainText marks the bytes that a string cannot hold as they are.
+var endsPlainText = func() (marks [256]bool) {
+	for c := range marks {
+		marks[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return marks
+}()
+
+func (s *jsonScanner) quoted(at int) (end int, escaped bool) {
+	text := s.text
+	for at++; ; escaped = true {
+		for at < len(text) && !endsPlainText[text[at]] {
+			at++
+		}
+		switch rest := text[at:]; {
+		case s.byteAt(at) == '"':
+			return at + 1, escaped
+		case len(rest) >= 2 && rest[0] == '\\' && strings.IndexByte(`"\/bfnrt`, rest[1]) >= 0:
+			at += 2
+		case len(rest) >= 6 && rest[:2] == `\u` && strings.Trim(rest[2:6], "0123456789abcdefABCDEF") == "":
+			at += 6
+		default:
+			return s.fail(at), escaped
+		}
+	}
+}
+
+func (s *jsonScanner) number(at int) int {
+	if s.byteAt(at) == '-' {
+		at++
+	}
+	if s.byteAt(at) == '0' {
+		at++
+	} else {
+		at = s.digits(at)
+	}
+	if s.byteAt(at) == '.' {
+		at = s.digits(at + 1)
+	}
+	if c := s.byteAt(at); c == 'e' || c == 'E' {
+		_, rest := cutSign(s.text[at+1:])
+		at = s.digits(len(s.text) - len(rest))
+	}
+	return at
+}
+
+func (s *jsonScanner) digits(at int) int {
+	digits, _ := cutDigits(s.text[at:])
+	if digits == "" {
+		return s.fail(at)
+	}
+	return at + len(digits)
+}
+
+func (s *jsonScanner) skipSpace(at int) int {
+	for c := s.byteAt(at); c == ' ' || c == '\t'; c = s.byteAt(at) {
+		at++
+	}
+	return at
+}
+
+// byteAt returns 0, which JSON allows nowhere, outside the text.
+func (s *jsonScanner) byteAt(at int) byte {
+	if uint(at) < uint(len(s.text)) {
+		return s.text[at]
+	}
+	return 0
+}
+
+func (s *jsonScanner) fail(at int) int {
+	s.failedAt = at
+	return invalid
+}
+
+// unescapeJSON returns the content of a string that the scanner has checked.
+func unescapeJSON(quoted string) string {
+	var text string
+	_ = json.Unmarshal([]byte(quoted), &text) // it is valid
+	return text
+}

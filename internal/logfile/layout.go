@@ -1,0 +1,160 @@
+package logfile
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A Format is a kind of log.
+type Format string
+
+// The formats that a [Reader] knows.
+const (
+	CSV       Format = "csv" // any delimiter
+	TSV       Format = "tsv" // tabs only
+	JSONLines Format = "jsonl"
+	AccessLog Format = "access"
+)
+
+// Formats lists every Format.
+func Formats() []Format { return []Format{CSV, TSV, JSONLines, AccessLog} }
+
+// errNoRequest marks a record that is harmless but holds no request.
+var errNoRequest = errors.New("not a request")
+
+// A layout is what detection learned about one log. It does not change.
+//
+// The wanted values are numbered as slots: the options' fields, then the time,
+// then the cost if there is one.
+type layout struct {
+	options Options
+	// timeName is the time field as the log spells it.
+	timeName string
+	// delimiter is set for a table.
+	delimiter byte
+	// newExtractor makes the format's part of a parser.
+	newExtractor func() extractor
+}
+
+// An extractor finds the wanted values in one format's records.
+type extractor interface {
+	// extract sets every slot, to "" if the record has no such value.
+	extract(text string, slots []string) error
+	// reconsider sees each record that failed, with the reason. It returns
+	// the error to report, or errNoRequest.
+	reconsider(text string, line int, err error) error
+}
+
+// A sampleLine is one of the first lines with text.
+type sampleLine struct {
+	number int
+	text   string
+	// onward is text and all that follows it.
+	onward string
+}
+
+// sampleLines returns the first lines of head that are not blank.
+func sampleLines(head string, firstNumber int) []sampleLine {
+	const most = 64
+	var sample []sampleLine
+	for number := firstNumber; head != "" && len(sample) < most; number++ {
+		onward := strings.TrimPrefix(head, byteOrderMark)
+		var text string
+		if text, head, _ = strings.Cut(onward, "\n"); strings.TrimSpace(text) != "" {
+			sample = append(sample, sampleLine{number, text, onward})
+		}
+	}
+	return sample
+}
+
+// detectLayout picks the format of the earliest line that shows one.
+func detectLayout(sample []sampleLine, options Options) (*layout, error) {
+	if len(sample) == 0 {
+		return nil, nil
+	}
+	switch options.Format {
+	case JSONLines:
+		return jsonLayout(sample, options)
+	case AccessLog:
+		return accessLayout(options)
+	case CSV, TSV:
+		return tableLayout(sample, options)
+	}
+	for i, line := range sample {
+		isJSON := looksLikeJSON(line.text)
+		if !isJSON && !looksLikeAccessLog(line.text) {
+			continue
+		}
+		if _, err := findHeader(sample[:i], options); err == nil {
+			break
+		}
+		if isJSON {
+			return jsonLayout(sample[i:], options)
+		}
+		return accessLayout(options)
+	}
+	return tableLayout(sample, options)
+}
+
+// A parser turns the records of one layout into requests. Each block has its
+// own.
+type parser struct {
+	*layout
+	extractor
+	times timeParser
+	slots []string
+}
+
+func newParser(l *layout) *parser {
+	return &parser{
+		layout:    l,
+		extractor: l.newExtractor(),
+		times:     timeParser{unit: unitFor(l.timeName, l.options.TimeUnit)},
+		slots:     make([]string, len(l.options.wanted())),
+	}
+}
+
+func (p *parser) parse(text string, record *Record) error {
+	err := p.fill(text, record)
+	if err == nil {
+		return nil
+	}
+	if strings.TrimSpace(text) == "" {
+		return errNoRequest
+	}
+	return p.reconsider(text, record.Line, err)
+}
+
+func (p *parser) fill(text string, record *Record) (err error) {
+	if err := p.extract(text, p.slots); err != nil {
+		return err
+	}
+	timeSlot := p.options.timeSlot()
+	record.Values, record.Cost = p.slots[:timeSlot], 1
+	if record.Micros, err = p.times.parse(trimSpace(p.slots[timeSlot])); err != nil {
+		return valueError("time", p.timeName, p.slots[timeSlot], err)
+	}
+	if p.options.CostField != "" {
+		cost := p.slots[timeSlot+1]
+		if record.Cost, err = parseCost(trimSpace(cost), p.delimiter != 0); err != nil {
+			return valueError("cost", p.options.CostField, cost, err)
+		}
+	}
+	return nil
+}
+
+func valueError(role, field, value string, err error) error {
+	if strings.TrimSpace(value) == "" {
+		return fmt.Errorf("no %s: field %s is missing or empty", role, quote(field))
+	}
+	return fmt.Errorf("%s %s %w", role, quote(value), err)
+}
+
+// trimSpace is [strings.TrimSpace], made cheap for text that needs nothing.
+func trimSpace(text string) string {
+	if text != "" && text[0]-'!' <= '~'-'!' && text[len(text)-1]-'!' <= '~'-'!' {
+		return text
+	}
+	return strings.TrimSpace(text)
+}
