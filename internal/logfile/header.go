@@ -114,7 +114,7 @@ func tableLayout(sample []sampleLine, options Options) (*layout, error) {
 	timeColumn, timeName := h.columns[options.timeSlot()], h.timeName(options)
 	if options.TimeUnit == 0 && unitFor(timeName, 0) == time.Second && holdsDayNumbers(rows, timeColumn) {
 		return nil, &LineError{h.line, fmt.Errorf("column %s holds values like %s, which look like a spreadsheet's day numbers; "+
-			"format them as 2024-03-01 09:30:00, or pass --time-unit s if they are seconds", quote(timeName), quote(rows[0][timeColumn]))}
+			"format them as 2024-03-01 09:30:00, or pass --time-unit s if they are seconds", Quote(timeName), Quote(rows[0][timeColumn]))}
 	}
 	template := table{header: h, options: options, paddedWidth: paddedWidth(h.names, rows)}
 	return &layout{
@@ -131,10 +131,10 @@ func unknownLog(firstLine string, options Options) error {
 	}
 	var names []string
 	for _, field := range options.Fields {
-		names = append(names, quote(field.Name))
+		names = append(names, Quote(field.Name))
 	}
 	return fmt.Errorf("%s is not a JSON object, an access-log line or a header that names %s",
-		quote(firstLine), strings.Join(append(names, "the time (see --time)"), ", "))
+		Quote(firstLine), strings.Join(append(names, "the time (see --time)"), ", "))
 }
 
 // paddedWidth returns the width of the rows if all of them differ from the

@@ -89,7 +89,7 @@ func (j *jsonLines) extract(text string, slots []string) error {
 		return err
 	}
 	if slot := j.scanner.repeated; slot != absent {
-		return fmt.Errorf("field %s is given twice; keep one", quote(j.paths[slot]))
+		return fmt.Errorf("field %s is given twice; keep one", Quote(j.paths[slot]))
 	}
 	for slot, source := range j.sources {
 		switch value := j.scanner.found[source]; {
@@ -97,7 +97,7 @@ func (j *jsonLines) extract(text string, slots []string) error {
 			slots[slot] = ""
 		case value[0] == '{', value[0] == '[':
 			return fmt.Errorf("field %s holds %s, not one value; extend its path with a member's name or an index such as .0",
-				quote(j.paths[slot]), quote(value))
+				Quote(j.paths[slot]), Quote(value))
 		case value[0] != '"':
 			slots[slot] = value
 		case strings.IndexByte(value, '\\') >= 0:

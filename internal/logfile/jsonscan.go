@@ -42,7 +42,7 @@ func (s *jsonScanner) scan(text string, paths []pathTail) error {
 	s.tails = append(s.tails[:0], paths...)
 	at := s.skipSpace(0)
 	if s.byteAt(at) != '{' {
-		return fmt.Errorf("%s is not a JSON object; want one object on each line", quote(text))
+		return fmt.Errorf("%s is not a JSON object; want one object on each line", Quote(text))
 	}
 	if at = s.container(at, 0, 0); at != invalid {
 		if s.failedAt = s.skipSpace(at); s.failedAt == len(text) {
@@ -50,9 +50,9 @@ func (s *jsonScanner) scan(text string, paths []pathTail) error {
 		}
 	}
 	if s.failedAt >= len(text) {
-		return fmt.Errorf("the JSON in %s is cut off; want one whole object on each line", quote(text))
+		return fmt.Errorf("the JSON in %s is cut off; want one whole object on each line", Quote(text))
 	}
-	return fmt.Errorf("invalid JSON at byte %d: %s", s.failedAt+1, quote(text[s.failedAt:]))
+	return fmt.Errorf("invalid JSON at byte %d: %s", s.failedAt+1, Quote(text[s.failedAt:]))
 }
 
 // container scans an object or an array, in which tails[alive:] may match.

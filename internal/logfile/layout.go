@@ -146,9 +146,9 @@ func (p *parser) fill(text string, record *Record) (err error) {
 
 func valueError(role, field, value string, err error) error {
 	if strings.TrimSpace(value) == "" {
-		return fmt.Errorf("no %s: field %s is missing or empty", role, quote(field))
+		return fmt.Errorf("no %s: field %s is missing or empty", role, Quote(field))
 	}
-	return fmt.Errorf("%s %s %w", role, quote(value), err)
+	return fmt.Errorf("%s %s %w", role, Quote(value), err)
 }
 
 // trimSpace is [strings.TrimSpace], made cheap for text that needs nothing.

@@ -48,11 +48,11 @@ func locateField(field Field, isTime bool, names []string) (int, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return found[0], fmt.Errorf("%d fields could be %s: %s; rename all but one", len(found), quote(field.Name), listAt(names, found))
+		return found[0], fmt.Errorf("%d fields could be %s: %s; rename all but one", len(found), Quote(field.Name), listAt(names, found))
 	case field.Optional:
 		return absent, nil
 	}
-	return absent, fmt.Errorf("no field is named %s; there are %s", quote(field.Name), list(names))
+	return absent, fmt.Errorf("no field is named %s; there are %s", Quote(field.Name), list(names))
 }
 
 // usualTimeName matches a folded name.
@@ -123,7 +123,7 @@ func list(names []string) string {
 	const most = 24
 	var quoted []string
 	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, quote(name))
+		quoted = append(quoted, Quote(name))
 	}
 	if len(names) > most {
 		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))

@@ -173,8 +173,8 @@ func (e *LineError) Unwrap() error { return e.Err }
 // changes.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// quote shows log text in a message: escaped, and cut if long.
-func quote(text string) string {
+// Quote shows log text in a message: escaped, and cut if long.
+func Quote(text string) string {
 	const most = 80
 	if len(text) > most {
 		return fmt.Sprintf("%q...", text[:most])

@@ -30,7 +30,7 @@ func (t *table) extract(text string, slots []string) error {
 		slots[slot] = cellValue(t.cells[column])
 		if isRounded(slots[slot]) {
 			return fmt.Errorf("%s in column %s looks like a number that a spreadsheet has rounded; export it with all its digits",
-				quote(slots[slot]), quote(t.names[column]))
+				Quote(slots[slot]), Quote(t.names[column]))
 		}
 	}
 	return nil

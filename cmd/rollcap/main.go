@@ -1,0 +1,14 @@
+// Command rollcap runs the exact sliding-window rate limiter from a shell.
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	// A closed pipe then comes back as an error, and the run can tidy up.
+	signal.Ignore(syscall.SIGPIPE)
+	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rollcap/rollcap/internal/policy"
+)
+
+// policyFlags are the flags that choose one policy.
+type policyFlags struct {
+	rules, kinds []string
+	config, name string
+}
+
+func (f *policyFlags) register(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.rules, "rule", nil, "a `RULE` such as email=3/1h, account+ip=5/15m or 500/1m; repeatable")
+	flags.StringVar(&f.config, "config", "", "take the rules from a policy `FILE`")
+	flags.StringVar(&f.name, "policy", "", "the `NAME` of the policy, if the file has several")
+	flags.StringArrayVar(&f.kinds, "kind", nil, "`FIELD=KIND`: fold a field as text, email, ip or ip/64; repeatable")
+}
+
+func (f *policyFlags) policy() (*policy.Policy, error) {
+	p, err := f.read()
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range f.kinds {
+		field, err := policy.ParseField(kind)
+		if err == nil {
+			err = p.SetKind(field)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--kind: %w", err)
+		}
+	}
+	return p, nil
+}
+
+func (f *policyFlags) read() (*policy.Policy, error) {
+	switch {
+	case f.config == "" && f.name != "":
+		return nil, errors.New("--policy picks a policy from a file: add --config FILE")
+	case f.config == "" && len(f.rules) == 0:
+		return nil, errors.New("no rules: give --rule, as in --rule email=3/1h, or --config FILE")
+	case f.config == "":
+		return policy.ParseRules(f.rules)
+	case len(f.rules) > 0:
+		return nil, errors.New("--rule and --config both give the rules: use one of them")
+	}
+	file, err := policy.Load(f.config)
+	if err != nil {
+		return nil, failed(err)
+	}
+	p, err := file.Select(f.name)
+	if err != nil {
+		return nil, fmt.Errorf("--policy: %w", err)
+	}
+	return p, nil
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/rollcap/rollcap/internal/logfile"
+	"github.com/rollcap/rollcap/internal/replay"
+)
+
+type replayFlags struct {
+	policyFlags
+	options          replay.Options
+	timeUnit, format string
+	compare          []string
+	top              int
+	json, decisions  bool
+}
+
+func newReplayCommand() *cobra.Command {
+	var f replayFlags
+	command := &cobra.Command{
+		Use:   "replay [flags] [FILE]...",
+		Short: "Show whom a set of rules would have refused in a request log",
+		Long: `Judge the requests in a log, in time order, with the real limiter.
+
+A log is CSV or TSV with a header, JSON Lines, or a common or combined access
+log, and may be compressed with gzip. With no FILE, or for -, standard input is
+read.`,
+		Example: `  rollcap replay --rule email=3/1h resets.csv
+  rollcap replay --rule ip=5/10s --compare 10,20,100/1m access.log access.log.1.gz
+  rollcap replay --rule 300000/1m --cost tokens --decisions calls.jsonl`,
+		RunE: f.run,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	f.register(flags)
+	flags.StringVar(&f.options.TimeField, "time", "", "the `FIELD` with the time (default: found by its name)")
+	flags.StringVar(&f.timeUnit, "time-unit", "", "the `UNIT` of times that are numbers: s, ms, us or ns (default: s, or as the field's name ends)")
+	flags.StringVar(&f.options.CostField, "cost", "", "the `FIELD` with each request's cost (default: every request costs 1)")
+	flags.StringVar(&f.format, "format", "", "the logs' `FORMAT`: csv, tsv, jsonl or access (default: told from the content)")
+	flags.BoolVar(&f.options.SkipBad, "skip-bad", false, "count bad lines and go on, instead of stopping at the first")
+	flags.StringArrayVar(&f.compare, "compare", nil, "also try other `LIMITS`, such as 5,10,20 or 10/1m or RULE=10/1m; repeatable")
+	flags.IntVar(&f.top, "top", 10, "list the `N` most refused keys of each rule")
+	flags.BoolVar(&f.json, "json", false, "print the summary as JSON")
+	flags.BoolVar(&f.decisions, "decisions", false, "print each decision as a line of JSON, instead of a summary")
+	return command
+}
+
+func (f *replayFlags) run(command *cobra.Command, paths []string) error {
+	if err := f.resolve(command); err != nil {
+		return err
+	}
+	alternatives, err := replay.ParseAlternatives(f.options.Policy, f.compare)
+	if err != nil {
+		return fmt.Errorf("--compare %w", err)
+	}
+	f.options.Stdin = command.InOrStdin()
+	if len(paths) == 0 {
+		if isTerminal(f.options.Stdin) {
+			return errors.New("no log: name a file, pipe one in, or pass - to type one")
+		}
+		paths = []string{replay.Stdin}
+	}
+	if first := slices.Index(paths, replay.Stdin); first >= 0 && slices.Contains(paths[first+1:], replay.Stdin) {
+		return errors.New("standard input can be read only once: pass - once")
+	}
+	typing := slices.Contains(paths, replay.Stdin) && isTerminal(f.options.Stdin)
+	if isTerminal(command.ErrOrStderr()) && !typing {
+		f.options.Progress = replay.ShowProgress(command.ErrOrStderr())
+		defer f.options.Progress.Stop()
+	}
+	return failed(f.replay(command, paths, alternatives))
+}
+
+// resolve checks the flags and completes the options.
+func (f *replayFlags) resolve(command *cobra.Command) (err error) {
+	for _, name := range []string{"json", "compare", "top"} {
+		if f.decisions && command.Flags().Changed(name) {
+			return fmt.Errorf("--%s is for the summary, which --decisions replaces: use one of them", name)
+		}
+	}
+	if f.top < 0 {
+		return fmt.Errorf("--top %d: want 0 or more", f.top)
+	}
+	if f.options.Format = logfile.Format(f.format); f.format != "" && !slices.Contains(logfile.Formats(), f.options.Format) {
+		return fmt.Errorf("--format %q: want one of %q", f.format, logfile.Formats())
+	}
+	if f.timeUnit != "" {
+		if f.options.TimeUnit, err = logfile.ParseTimeUnit(f.timeUnit); err != nil {
+			return fmt.Errorf("--time-unit: %w", err)
+		}
+	}
+	f.options.Policy, err = f.policy()
+	return err
+}
+
+func (f *replayFlags) replay(command *cobra.Command, paths []string, alternatives []replay.Alternative) error {
+	stdout := command.OutOrStdout()
+	log, err := replay.Load(paths, f.options)
+	if err != nil {
+		return err
+	}
+	if f.decisions {
+		if isTerminal(stdout) {
+			f.options.Progress.Stop()
+		}
+		err := log.WriteDecisions(command.Context(), stdout)
+		if f.options.Progress.Stop(); log.Skipped().Lines > 0 {
+			command.PrintErr(log.Skipped())
+		}
+		return err
+	}
+	summary, err := log.Summarize(command.Context(), f.top, alternatives)
+	if err != nil {
+		return err
+	}
+	if f.options.Progress.Stop(); f.json {
+		return summary.WriteJSON(stdout)
+	}
+	return summary.WriteText(stdout)
+}
+
+// isTerminal takes a reader or a writer.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rollcap/rollcap/internal/wire"
+)
+
+const (
+	exitOK        = 0
+	exitFailure   = 1
+	exitWrongCall = 2
+)
+
+// A failure is bad input or a fault met while doing the work. Any other error,
+// cobra's included, is a wrong call.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// failed marks err, if there is one, as a failure.
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+// run executes a command line and returns its exit status.
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:                "rollcap",
+		Short:              "An exact sliding-window rate limiter",
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("no command: try rollcap replay")
+		},
+	}
+	root.AddCommand(newReplayCommand())
+	root.SetArgs(args)
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	command, err := root.ExecuteC()
+	if err == nil || errors.Is(err, syscall.EPIPE) {
+		return exitOK
+	}
+	fmt.Fprintln(stderr, "rollcap:", wire.Printable(err.Error()))
+	if errors.As(err, new(failure)) {
+		return exitFailure
+	}
+	fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", command.CommandPath())
+	return exitWrongCall
+}

@@ -1,0 +1,71 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/policy"
+)
+
+// An Alternative is another limit, and perhaps window, for one of a policy's
+// rules.
+type Alternative struct {
+	index int
+	rule  rollcap.Rule
+}
+
+// ParseAlternatives reads lists such as "5,10,20", "10/1m" and "ip=5,10/1m". A
+// rule's name holds for the rest of its list; a policy of one rule needs none.
+func ParseAlternatives(p *policy.Policy, lists []string) ([]Alternative, error) {
+	var alternatives []Alternative
+	for _, list := range lists {
+		name := ""
+		for item := range strings.SplitSeq(list, ",") {
+			if equals := strings.LastIndexByte(item, '='); equals >= 0 {
+				name, item = strings.TrimSpace(item[:equals]), item[equals+1:]
+			}
+			alternative, err := parseAlternative(p, name, item)
+			if err != nil {
+				return nil, fmt.Errorf("%q: %w", list, err)
+			}
+			if alternative.rule != p.Rules[alternative.index].Rule && !slices.Contains(alternatives, alternative) {
+				alternatives = append(alternatives, alternative)
+			}
+		}
+	}
+	return alternatives, nil
+}
+
+func parseAlternative(p *policy.Policy, name, rate string) (Alternative, error) {
+	var names []string
+	for _, rule := range p.Rules {
+		names = append(names, rule.Name)
+	}
+	index := slices.Index(names, name)
+	switch {
+	case name == "" && len(names) == 1:
+		index = 0
+	case name == "":
+		return Alternative{}, fmt.Errorf("say which of the rules %q it is for, as in %s=%s", names, names[0], rate)
+	case index < 0:
+		return Alternative{}, fmt.Errorf("no rule is named %q, want one of %q", name, names)
+	}
+	rule := p.Rules[index].Rule
+	var err error
+	if strings.Contains(rate, "/") {
+		rule, err = policy.ParseRate(rate)
+		rule.Name = names[index]
+	} else {
+		rule.Limit, err = policy.ParseLimit(rate)
+	}
+	return Alternative{index, rule}, err
+}
+
+// within returns the policy's rules with the alternative in its place.
+func (a Alternative) within(p *policy.Policy) []rollcap.Rule {
+	rules := p.LimiterRules()
+	rules[a.index] = a.rule
+	return rules
+}

@@ -1,0 +1,93 @@
+package replay
+
+import (
+	"context"
+	"io"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/wire"
+)
+
+// A verdict is a decision on its way to be written.
+type verdict struct {
+	decision  rollcap.Decision
+	line      uint32
+	refusedBy wire.RuleSet
+}
+
+// WriteDecisions writes a line of JSON for each request, in the order judged.
+func (l *Log) WriteDecisions(ctx context.Context, w io.Writer) error {
+	const batchSize, batches = 8192, 4
+	l.progress.begin("judging", int64(l.requests))
+	// Batches go round between judging and writing. Neither channel can fill.
+	judged, written := make(chan []verdict, batches), make(chan []verdict, batches)
+	for range batches - 1 {
+		written <- nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(judged)
+		var batch []verdict
+		err := l.judgeAll(ctx, l.policy.LimiterRules(), wholeLog, func(r row, d rollcap.Decision, refusedBy wire.RuleSet) {
+			if batch = append(batch, verdict{d, r.line(), refusedBy}); len(batch) == batchSize {
+				judged <- batch
+				select {
+				case batch = <-written:
+				case <-ctx.Done(): // the next decision fails
+				}
+				batch = batch[:0]
+			}
+		})
+		if err == nil {
+			judged <- batch
+		}
+		return err
+	})
+	group.Go(func() error {
+		encoder := l.newVerdictEncoder()
+		for batch := range judged {
+			if _, err := w.Write(encoder.encode(batch)); err != nil {
+				return err
+			}
+			written <- batch
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+type verdictEncoder struct {
+	log       *Log
+	decisions *wire.DecisionEncoder
+	// openings holds, for each file, all that precedes a line's number.
+	openings []string
+	text     []byte
+}
+
+func (l *Log) newVerdictEncoder() *verdictEncoder {
+	e := &verdictEncoder{log: l, decisions: wire.NewDecisionEncoder(l.policy.LimiterRules())}
+	for _, f := range l.files {
+		opening := `{"line":`
+		if len(l.files) > 1 {
+			opening = `{"file":` + wire.Quote(f.name) + `,"line":`
+		}
+		e.openings = append(e.openings, opening)
+	}
+	return e
+}
+
+// encode returns text that is valid until the next call.
+func (e *verdictEncoder) encode(batch []verdict) []byte {
+	text := e.text[:0]
+	for _, v := range batch {
+		file, line := e.log.place(v.line)
+		text = strconv.AppendUint(append(text, e.openings[file]...), uint64(line), 10)
+		text = e.decisions.AppendMembers(append(text, ','), v.decision, v.refusedBy)
+		text = append(text, "}\n"...)
+	}
+	e.text = text
+	return text
+}

@@ -1,0 +1,159 @@
+package replay
+
+import (
+	"hash/maphash"
+	"iter"
+	"slices"
+)
+
+// A digest identifies a key by 96 randomly seeded bits, which spares each
+// look-up a second cache miss to compare text. Among a billion keys, the chance
+// that any two share one is below one in a hundred billion.
+type digest struct {
+	high      uint32
+	low, more uint32
+}
+
+var digestSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func digestOf(key []byte) digest {
+	first, second := maphash.Bytes(digestSeeds[0], key), maphash.Bytes(digestSeeds[1], key)
+	return digest{uint32(first >> 32), uint32(first), uint32(second)}
+}
+
+// A keyList holds keys end to end.
+type keyList struct {
+	text []byte
+	ends []int
+}
+
+func (l *keyList) at(i int) []byte {
+	if i == 0 {
+		return l.text[:l.ends[0]]
+	}
+	return l.text[l.ends[i-1]:l.ends[i]]
+}
+
+// A keyBatch holds a column's key for each row of a block. An empty key stands
+// for none.
+type keyBatch struct {
+	keyList
+	digests []digest
+}
+
+func (b *keyBatch) truncate(rows int) {
+	b.ends, b.digests = b.ends[:rows], b.digests[:rows]
+	if rows == 0 {
+		b.text = b.text[:0]
+	} else {
+		b.text = b.text[:b.ends[rows-1]]
+	}
+}
+
+// A keySet numbers the distinct keys of one column in order of appearance.
+type keySet struct {
+	count int
+	// slots is an open-addressed table, needed only while loading.
+	slots []keySlot
+	// lists holds the keys in id order, in pieces so that growth copies nothing.
+	lists []keyList
+	fresh keyList
+	// warmth keeps the reads in warm from being optimised away.
+	warmth keyID
+}
+
+type keySlot struct {
+	digest digest
+	id     keyID
+}
+
+// intern stores the id of the batch's key i in ids[i*stride].
+func (s *keySet) intern(batch *keyBatch, ids []uint32, stride int) {
+	const lookAhead = 64
+	s.reserve(len(batch.digests))
+	for i, d := range batch.digests {
+		if i%lookAhead == 0 {
+			s.warm(batch.digests[i:min(i+lookAhead, len(batch.digests))])
+		}
+		key := batch.at(i)
+		if len(key) == 0 {
+			ids[i*stride] = uint32(noKey)
+			continue
+		}
+		slot := s.find(d)
+		if slot.id == noKey {
+			s.count++
+			*slot = keySlot{d, keyID(s.count)}
+			s.fresh.text = append(s.fresh.text, key...)
+			s.fresh.ends = append(s.fresh.ends, len(s.fresh.text))
+		}
+		ids[i*stride] = uint32(slot.id)
+	}
+	if len(s.fresh.ends) > 0 {
+		s.lists = append(s.lists, keyList{slices.Clone(s.fresh.text), slices.Clone(s.fresh.ends)})
+		s.fresh = keyList{s.fresh.text[:0], s.fresh.ends[:0]}
+	}
+}
+
+// warm reads the slots of several digests at once, so that their cache misses
+// overlap.
+func (s *keySet) warm(digests []digest) {
+	var sum keyID
+	for _, d := range digests {
+		sum += s.slots[s.home(d)].id
+	}
+	s.warmth = sum
+}
+
+// home takes the top bits, so that growing walks both tables in order.
+func (s *keySet) home(d digest) int { return int(uint64(d.high) * uint64(len(s.slots)) >> 32) }
+
+// find returns the digest's slot, or the empty one where it belongs.
+func (s *keySet) find(d digest) *keySlot {
+	for i := s.home(d); ; i = (i + 1) & (len(s.slots) - 1) {
+		if slot := &s.slots[i]; slot.digest == d || slot.id == noKey {
+			return slot
+		}
+	}
+}
+
+// reserve keeps the table under three quarters full after more new keys.
+func (s *keySet) reserve(more int) {
+	size := max(len(s.slots), 16)
+	for s.count+more > size/4*3 {
+		size *= 2
+	}
+	if old := s.slots; size > len(old) {
+		s.slots = make([]keySlot, size)
+		for _, slot := range old {
+			if slot.id != noKey {
+				*s.find(slot.digest) = slot
+			}
+		}
+	}
+}
+
+// all yields the keys in id order.
+func (s *keySet) all() iter.Seq2[keyID, []byte] {
+	return func(yield func(keyID, []byte) bool) {
+		id := noKey
+		for _, list := range s.lists {
+			for i := range list.ends {
+				if id++; !yield(id, list.at(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *keySet) text(id keyID) string {
+	i := int(id) - 1
+	for _, list := range s.lists {
+		if i < len(list.ends) {
+			return string(list.at(i))
+		}
+		i -= len(list.ends)
+	}
+	return ""
+}

@@ -1,0 +1,201 @@
+package replay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcap/rollcap/internal/logfile"
+	"github.com/rollcap/rollcap/internal/policy"
+)
+
+// Stdin is the path that stands for Options.Stdin.
+const Stdin = "-"
+
+// Options says how to load logs.
+type Options struct {
+	Policy *policy.Policy
+	// TimeField, TimeUnit, CostField and Format are as in [logfile.Options].
+	TimeField string
+	TimeUnit  time.Duration
+	CostField string
+	Format    logfile.Format
+	// SkipBad counts bad lines instead of stopping at the first.
+	SkipBad bool
+	Stdin   io.Reader
+	// Progress may be nil.
+	Progress *Progress
+}
+
+func (o Options) reading() logfile.Options {
+	reading := logfile.Options{TimeField: o.TimeField, TimeUnit: o.TimeUnit, CostField: o.CostField, Format: o.Format}
+	for _, field := range o.Policy.Fields() {
+		needed := slices.ContainsFunc(o.Policy.Rules, func(r policy.Rule) bool { return !r.Optional && slices.Contains(r.Key, field) })
+		reading.Fields = append(reading.Fields, logfile.Field{Name: field.Name, Optional: !needed})
+	}
+	return reading
+}
+
+// Load reads the logs at paths and orders their requests by time, then by
+// path, then by line.
+func Load(paths []string, options Options) (*Log, error) {
+	l := newLog(options.Policy, options.CostField != "", options.Progress)
+	l.times.first = math.MaxInt64
+	size, err := totalSize(paths)
+	if err != nil {
+		return nil, err
+	}
+	l.progress.begin("reading", size)
+	load := loader{Log: l, options: options, batches: make([]batch, workers())}
+	for _, path := range paths {
+		if err := load.readPath(path); err != nil {
+			return nil, locate(load.name(), err)
+		}
+	}
+	for i := range l.columns {
+		l.columns[i].keys.slots = nil
+	}
+	// Sorting and the limiter can then reuse the tables' memory.
+	runtime.GC()
+	l.progress.begin("sorting", 0)
+	l.pages = sortByTime(l.pages, l.width(), l.times)
+	return l, nil
+}
+
+// totalSize returns the bytes to be read, or 0 if that is unknown. It also
+// finds a mistyped path before any long work.
+func totalSize(paths []string) (int64, error) {
+	total, known := int64(0), true
+	for _, path := range paths {
+		if path == Stdin {
+			known = false
+			continue
+		}
+		info, err := os.Stat(path)
+		if err != nil {
+			return 0, locate(path, err)
+		}
+		total, known = total+info.Size(), known && info.Mode().IsRegular()
+	}
+	if !known {
+		return 0, nil
+	}
+	return total, nil
+}
+
+// locate puts a file's name before an error, once.
+func locate(name string, err error) error {
+	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = onPath.Err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// A loader fills a Log. Its workers take turns to read a block, parse side by
+// side, and add their batches in the order in which they read.
+type loader struct {
+	*Log
+	options Options
+	batches []batch // one for each worker
+
+	reading sync.Mutex
+	// added is closed once the block read last has been added.
+	added chan struct{}
+	// stop is the first error in file order; io.EOF ends a good file.
+	stop     atomic.Pointer[error]
+	lastLine uint32
+}
+
+func (l *loader) name() string { return l.files[len(l.files)-1].name }
+
+func (l *loader) readPath(path string) error {
+	if path == Stdin {
+		l.files = append(l.files, file{"stdin", l.lastLine})
+		return l.read(l.options.Stdin)
+	}
+	l.files = append(l.files, file{path, l.lastLine})
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return l.read(f)
+}
+
+func (l *loader) read(src io.Reader) error {
+	reader, err := logfile.NewReader(countingReader{src, l.progress}, l.options.reading())
+	if err != nil {
+		return err
+	}
+	l.stop.Store(nil)
+	l.added = make(chan struct{})
+	close(l.added)
+	var wg sync.WaitGroup
+	for i := range l.batches {
+		wg.Go(func() { l.work(reader, &l.batches[i]) })
+	}
+	wg.Wait()
+	if err := *l.stop.Load(); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (l *loader) work(reader *logfile.Reader, b *batch) {
+	for l.stop.Load() == nil {
+		l.reading.Lock()
+		err := reader.Next(&b.block)
+		previous, added := l.added, make(chan struct{})
+		l.added = added
+		l.reading.Unlock()
+
+		if err == nil {
+			err = b.parse(l.Log, l.options.SkipBad)
+		}
+		<-previous
+		if l.stop.Load() == nil {
+			if err != nil {
+				l.stop.Store(&err)
+			} else {
+				l.add(b)
+			}
+		}
+		close(added)
+	}
+}
+
+func (l *loader) add(b *batch) {
+	l.skipped.merge(b.skipped)
+	if len(b.words) == 0 {
+		return
+	}
+	width := l.width()
+	for i := range l.columns {
+		l.columns[i].keys.intern(&b.keys[i], b.words[wordFirstKey+i:], width)
+	}
+	for r := range (pageList{b.words}).rows(width) {
+		l.times.add(r.micros())
+	}
+	l.lastLine = row(b.words[len(b.words)-width:]).line()
+	l.pages.appendWords(b.words, width)
+	l.requests += len(b.words) / width
+}
+
+type countingReader struct {
+	io.Reader
+	progress *Progress
+}
+
+func (r countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.progress.advance(n)
+	return n, err
+}

@@ -1,0 +1,177 @@
+package replay
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/rollcap/rollcap/internal/wire"
+)
+
+// WriteJSON writes the summary as one JSON object.
+func (s *Summary) WriteJSON(w io.Writer) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(s); err != nil {
+		return err
+	}
+	_, err := w.Write(wire.EscapeJSON(text.Bytes()))
+	return err
+}
+
+// WriteText writes the summary for people.
+func (s *Summary) WriteText(w io.Writer) error {
+	var text bytes.Buffer
+	text.WriteString(countOf(s.Requests, "request"))
+	if s.Span != nil {
+		fmt.Fprintf(&text, ", %s", s.Span)
+	}
+	width := len(grouped(s.Requests))
+	fmt.Fprintf(&text, "\n  allowed  %*s  %6s\n", width, grouped(s.Allowed), percent(s.Allowed, s.Requests))
+	fmt.Fprintf(&text, "  refused  %*s  %6s\n", width, grouped(s.Refused), percent(s.Refused, s.Requests))
+	if s.Skipped.Lines > 0 {
+		fmt.Fprintf(&text, "\n%s", s.Skipped)
+	}
+	for _, rule := range s.Rules {
+		s.writeRule(&text, rule)
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
+
+func (s *Summary) writeRule(text *bytes.Buffer, rule RuleSummary) {
+	keyed := len(rule.Key) > 0
+	fmt.Fprintf(text, "\nRule %s, %s per %s: refused %s", rule.Name, grouped(rule.Limit), rule.Window, countOf(rule.Refused, "request"))
+	if keyed {
+		fmt.Fprintf(text, " from %s of %s", grouped(rule.KeysRefused), countOf(rule.Keys, "key"))
+	}
+	text.WriteString("\n")
+	if peak := rule.BusiestWindow; peak != nil {
+		fmt.Fprintf(text, "  busiest window  %s, %s\n", s.demandOf(peak), peak.Span)
+	}
+	if peak := rule.BusiestKey; peak != nil && keyed {
+		fmt.Fprintf(text, "  busiest key     %s from %s, %s\n", s.demandOf(peak), showKey(peak.Key), peak.Span)
+	}
+	if len(rule.MostRefused) > 0 && keyed {
+		table := newTable(text)
+		table.add("most refused keys", "refused", "requests")
+		for _, key := range rule.MostRefused {
+			table.add(showKey(key.Key), grouped(key.Refused), grouped(key.Requests))
+		}
+		table.Flush()
+	}
+	if len(rule.Compare) > 0 {
+		s.writeComparison(newTable(text), rule)
+	}
+}
+
+func (s *Summary) writeComparison(table table, rule RuleSummary) {
+	row := func(note, limit, refused, share, keys, byPolicy string) {
+		cells := []string{limit, refused, share}
+		if len(rule.Key) > 0 {
+			cells = append(cells, keys)
+		}
+		if len(s.Rules) > 1 {
+			cells = append(cells, byPolicy)
+		}
+		table.add(note, cells...)
+	}
+	row("", "limit", "refused", "share", "keys refused", "refused by any rule")
+	for _, c := range rule.Compare {
+		note := ""
+		if c.Current {
+			note = "(current)"
+		}
+		row(note, fmt.Sprintf("%d/%s", c.Limit, c.Window), grouped(c.Refused), percent(c.Refused, s.Requests),
+			grouped(c.KeysRefused), grouped(c.PolicyRefused))
+	}
+	table.Flush()
+}
+
+func (s *Summary) demandOf(peak *Peak) string {
+	if s.hasCost {
+		return "cost " + grouped(peak.Demand)
+	}
+	return countOf(int(peak.Demand), "request")
+}
+
+// String lists the count and the first causes, a line each, safe to print.
+func (s Skipped) String() string {
+	text := "Skipped " + countOf(s.Lines, "bad line") + "\n"
+	for _, bad := range s.First {
+		text += wire.Printable(fmt.Sprintf("  %s: line %d: %s", bad.File, bad.Line, bad.Cause)) + "\n"
+	}
+	if more := s.Lines - len(s.First); more > 0 {
+		text += "  and " + grouped(more) + " more\n"
+	}
+	return text
+}
+
+// String gives both ends to the second, and a shared date once.
+func (s Span) String() string {
+	end := time.DateTime
+	if s.First.Format(time.DateOnly) == s.Last.Format(time.DateOnly) {
+		end = time.TimeOnly
+	}
+	return s.First.Format(time.DateTime) + " to " + s.Last.Format(end) + " UTC"
+}
+
+// A table aligns numbers to the right, and ends each row with free text, whose
+// width on a terminal cannot be known.
+type table struct{ *tabwriter.Writer }
+
+func newTable(text *bytes.Buffer) table {
+	text.WriteString("\n")
+	return table{tabwriter.NewWriter(text, 0, 0, 2, ' ', tabwriter.AlignRight)}
+}
+
+func (t table) add(freeText string, cells ...string) {
+	for _, cell := range cells {
+		fmt.Fprint(t, cell, "\t")
+	}
+	if freeText != "" {
+		fmt.Fprint(t, "  ", freeText)
+	}
+	fmt.Fprintln(t)
+}
+
+func showKey(key string) string {
+	const mostRunes = 200
+	if cut := fmt.Sprintf("%.*s", mostRunes, key); cut != key {
+		key = cut + "..."
+	}
+	return wire.Printable(key)
+}
+
+func countOf(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(n) + " " + noun
+}
+
+// grouped writes 1234567 as 1,234,567.
+func grouped[N int | uint64](n N) string {
+	if n < 1000 {
+		return strconv.Itoa(int(n))
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}
+
+// percent never rounds a share to none or all.
+func percent(part, whole int) string {
+	share := 100 * float64(part) / float64(max(whole, 1))
+	switch {
+	case part > 0 && share < 0.05:
+		return "<0.1%"
+	case part < whole && share >= 99.95:
+		return ">99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", share)
+}

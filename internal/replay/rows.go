@@ -1,0 +1,94 @@
+package replay
+
+import "iter"
+
+// A row is one request, packed into words without pointers: its time, its
+// line, a key's id for each key column, and its cost if the log has costs.
+type row []uint32
+
+const (
+	wordTimeLow = iota
+	wordTimeHigh
+	wordLine
+	wordFirstKey
+)
+
+// A keyID stands for one key of a column. Ids count from 1.
+type keyID uint32
+
+// noKey says that the request lacks an optional rule's field.
+const noKey keyID = 0
+
+func (r row) micros() int64        { return int64(r[wordTimeLow]) | int64(r[wordTimeHigh])<<32 }
+func (r row) line() uint32         { return r[wordLine] }
+func (r row) key(column int) keyID { return keyID(r[wordFirstKey+column]) }
+
+// A shape says which words a row has.
+type shape struct {
+	keyColumns int
+	hasCost    bool
+}
+
+func (s shape) width() int {
+	if s.hasCost {
+		return wordFirstKey + s.keyColumns + 1
+	}
+	return wordFirstKey + s.keyColumns
+}
+
+func (s shape) cost(r row) uint32 {
+	if s.hasCost {
+		return r[len(r)-1]
+	}
+	return 1
+}
+
+// pageRows is small because sorting keeps a page open for every bucket.
+const pageRows = 256
+
+// A page holds up to pageRows rows, end to end. Pages let a log grow, and be
+// sorted, without a second copy of it.
+type page []uint32
+
+// A pageList is a sequence of rows of one width. No page in it is empty.
+type pageList []page
+
+// appendWords adds whole rows.
+func (l *pageList) appendWords(words []uint32, width int) {
+	for len(words) > 0 {
+		if n := len(*l); n == 0 || len((*l)[n-1]) == pageRows*width {
+			*l = append(*l, make(page, 0, pageRows*width))
+		}
+		last := &(*l)[len(*l)-1]
+		n := min(len(words), pageRows*width-len(*last))
+		*last, words = append(*last, words[:n]...), words[n:]
+	}
+}
+
+func (l pageList) rows(width int) iter.Seq[row] {
+	return func(yield func(row) bool) {
+		for _, p := range l {
+			for ; len(p) > 0; p = p[width:] {
+				if !yield(row(p[:width])) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// A cursor walks a pageList at its own pace. It must not be read past the end.
+type cursor struct {
+	page  page
+	rest  pageList
+	width int
+}
+
+func (c *cursor) row() row {
+	if len(c.page) == 0 {
+		c.page, c.rest = c.rest[0], c.rest[1:]
+	}
+	return row(c.page[:c.width])
+}
+
+func (c *cursor) advance() { c.page = c.page[c.width:] }

@@ -1,0 +1,97 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"math/bits"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/wire"
+)
+
+// A tally counts the refusals under one set of rules.
+type tally struct {
+	refused atomic.Int64
+	// byKey[rule][id] is how often a rule refused a key. It is nil for the
+	// rules that are not watched.
+	byKey [][]uint32
+}
+
+// startTally judges the log under rules in the group. The tally is complete
+// once the group is done.
+func (l *Log) startTally(ctx context.Context, group *errgroup.Group, rules []rollcap.Rule, watched wire.RuleSet) *tally {
+	t := &tally{byKey: make([][]uint32, len(rules))}
+	for rule := range rules {
+		if watched&(1<<rule) != 0 {
+			t.byKey[rule] = make([]uint32, l.keysOf(rule).count+1)
+		}
+	}
+	for _, part := range l.shares(workers()) {
+		group.Go(func() error {
+			refused := int64(0)
+			defer func() { t.refused.Add(refused) }()
+			return l.judgeAll(ctx, rules, part, func(r row, d rollcap.Decision, refusedBy wire.RuleSet) {
+				if !d.Allowed {
+					refused++
+				}
+				for set := refusedBy & watched; set != 0; set &= set - 1 {
+					rule := bits.TrailingZeros16(uint16(set))
+					t.byKey[rule][r.key(l.columnOf[rule])]++
+				}
+			})
+		})
+	}
+	return t
+}
+
+// totals returns how many requests and how many keys a rule refused.
+func (t *tally) totals(rule int) (requests, keys int) {
+	for _, count := range t.byKey[rule] {
+		if count > 0 {
+			requests += int(count)
+			keys++
+		}
+	}
+	return requests, keys
+}
+
+type rankedKey struct {
+	id      keyID
+	text    []byte
+	refused uint32
+}
+
+// mostRefused returns up to n keys, by refusals and then by text.
+func mostRefused(keys *keySet, refusals []uint32, n int) []rankedKey {
+	if n == 0 {
+		return nil
+	}
+	compare := func(a, b rankedKey) int {
+		if a.refused != b.refused {
+			return cmp.Compare(b.refused, a.refused)
+		}
+		return bytes.Compare(a.text, b.text)
+	}
+	var top []rankedKey
+	// A key must rank above floor, which starts as one never refused.
+	var floor rankedKey
+	trim := func() {
+		if slices.SortFunc(top, compare); len(top) > n {
+			top, floor = top[:n], top[n-1]
+		}
+	}
+	for id, text := range keys.all() {
+		if key := (rankedKey{id, text, refusals[id]}); compare(key, floor) < 0 {
+			if top = append(top, key); len(top)/2 > n {
+				trim()
+			}
+		}
+	}
+	trim()
+	return top
+}

@@ -1,0 +1,42 @@
+package wire
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Printable replaces whatever could steer a terminal or disguise text (control
+// characters, direction marks, bytes that are not UTF-8) with a Go escape.
+func Printable(text string) string {
+	var safe strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if unicode.IsPrint(r) && r != utf8.RuneError {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		}
+		text = text[size:]
+	}
+	return safe.String()
+}
+
+// EscapeJSON does for the output of encoding/json what [Printable] does for
+// text, without changing its meaning. That package escapes only ASCII controls.
+func EscapeJSON(encoded []byte) []byte {
+	safe := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if unicode.IsPrint(r) || r == '\n' {
+			safe = utf8.AppendRune(safe, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
+		}
+	}
+	return safe
+}
