@@ -66,17 +66,10 @@ func (p IPv6Prefix) AppendAddress(dst []byte, text string) ([]byte, error) {
 		return dst, err
 	}
 	text = strings.TrimSpace(text)
-	if strings.Contains(text, "/") {
-		network, err := netip.ParsePrefix(text)
-		if err != nil || network.Bits() != bits || network.Addr().Unmap().Is4() {
-			return dst, errAddressSyntax
-		}
-		return network.Masked().AppendTo(dst), nil
-	}
 	host := hostOf(text)
 	addr, err := netip.ParseAddr(host)
 	if err != nil {
-		return dst, errAddressSyntax // netip's error quotes the text
+		return appendNetwork(dst, text, bits)
 	}
 	if addr.Is4() {
 		return append(dst, host...), nil // netip accepts only the canonical spelling
@@ -103,13 +96,23 @@ func appendClient(dst []byte, addr netip.Addr, bits int) []byte {
 	return netip.PrefixFrom(addr, bits).Masked().AppendTo(dst)
 }
 
+// appendNetwork accepts an IPv6 key, so that one from a report can be looked up.
+func appendNetwork(dst []byte, text string, bits int) ([]byte, error) {
+	network, err := netip.ParsePrefix(text)
+	if err != nil || network.Bits() != bits || network.Addr().Unmap().Is4() {
+		return dst, errAddressSyntax // netip's error quotes the text
+	}
+	return network.Masked().AppendTo(dst), nil
+}
+
 // hostOf drops the port and the brackets from text. It works by shape, as each
 // failed attempt to parse would allocate an error.
 func hostOf(text string) string {
-	if host, port, ok := strings.Cut(text, "]:"); ok && isPort(port) {
-		text = text[:len(host)+1]
-	} else if host, port, ok := strings.Cut(text, ":"); ok && isPort(port) {
-		return host
+	if colon := strings.IndexByte(text, ':'); colon >= 0 {
+		last := strings.LastIndexByte(text, ':')
+		if (last == colon || text[last-1] == ']') && isPort(text[last+1:]) {
+			text = text[:last]
+		}
 	}
 	if len(text) > 2 && text[0] == '[' && text[len(text)-1] == ']' {
 		return text[1 : len(text)-1]
@@ -118,9 +121,6 @@ func hostOf(text string) string {
 }
 
 func isPort(text string) bool {
-	if strings.Contains(text, ":") {
-		return false
-	}
 	_, err := strconv.ParseUint(text, 10, 16)
 	return err == nil
 }

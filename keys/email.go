@@ -15,7 +15,6 @@ const (
 	maxEmailChars = 254
 	maxLabelBytes = 63
 	gmail         = "gmail.com"
-	googlemail    = "googlemail.com"
 	// atomSymbols may stand in a local part without quotes (RFC 5322). The dot
 	// is allowed anywhere, as some carriers have issued such addresses.
 	atomSymbols = "!#$%&'*+-/=?^_`{|}~."
@@ -107,10 +106,16 @@ func withoutTag(name string) string {
 	return name
 }
 
-func isGmail(domain string) bool { return domain == gmail || domain == googlemail }
+func isGmail[Text string | []byte](domain Text) bool {
+	return string(domain) == gmail || string(domain) == "googlemail.com"
+}
 
 func foldDomain(domain string) (string, error) {
 	domain, err := idna.Lookup.ToASCII(domain)
+	if err == nil {
+		// One pass misses the bidi rule for symbols that map to Hebrew letters.
+		_, err = idna.Lookup.ToASCII(domain)
+	}
 	if err != nil {
 		return "", errDomain // idna's error quotes the text
 	}

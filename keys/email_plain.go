@@ -39,8 +39,8 @@ func appendPlainEmail(dst []byte, address string) ([]byte, bool) {
 		return nil, false
 	}
 	name, domain := key[:len(withoutTag(address[:at]))], key[at+1:]
-	if len(domain) <= len(googlemail) && isGmail(string(domain)) {
-		name = slices.DeleteFunc(name, func(c byte) bool { return c == '.' })
+	if isGmail(domain) {
+		name = deleteDots(name)
 		domain = append(domain[:0], gmail...)
 	}
 	key[len(name)] = '@'
@@ -48,6 +48,17 @@ func appendPlainEmail(dst []byte, address string) ([]byte, bool) {
 		copy(key[len(name)+1:], domain)
 	}
 	return dst[:start+len(name)+1+len(domain)], len(name) > 0
+}
+
+func deleteDots(name []byte) []byte {
+	kept := 0
+	for _, c := range name {
+		if c != '.' {
+			name[kept] = c
+			kept++
+		}
+	}
+	return name[:kept]
 }
 
 // lowerPlainDomain writes domain to dst in lower case, and reports whether it
