@@ -66,8 +66,17 @@ func explainSyntax(text string, err error) error {
 	lines := lineEnd.Split(strings.TrimRight(text, "\r\n"), -1)
 	line := max(1, min(syntax.Mark.Line, len(lines)))
 	content := strings.TrimLeft(lines[line-1], " ")
-	if strings.HasPrefix(content, "\t") {
+	switch {
+	case strings.HasPrefix(content, "\t"):
 		return &lineError{line, errors.New("YAML cannot be indented with a tab: use spaces")}
+	case strings.HasPrefix(content, "```"):
+		return &lineError{line, errors.New("a Markdown fence is not YAML: remove the line")}
+	}
+	// The parser takes this space for text, and may notice only on the next line.
+	for suspect := max(1, line-1); suspect <= line; suspect++ {
+		if code, _, _ := strings.Cut(lines[suspect-1], "#"); strings.Contains(code, "\u00a0") {
+			return &lineError{suspect, errors.New("YAML does not take a no-break space for a space: retype the line's spaces")}
+		}
 	}
 	where := "here"
 	if start := syntax.ContextMark.Line; start > 0 && start < line {
@@ -153,8 +162,9 @@ func (n node) scalar(want string) (string, error) {
 	return n.Value, nil
 }
 
-// entries returns a mapping's members in order, each name once.
-func (n node) entries(want string) ([]entry, error) {
+// entries returns a mapping's members in order, each name once. If known names
+// are given, no others are accepted.
+func (n node) entries(want string, known ...string) ([]entry, error) {
 	children, err := n.children(yaml.MappingNode, want)
 	if err != nil {
 		return nil, err
@@ -170,6 +180,9 @@ func (n node) entries(want string) ([]entry, error) {
 		if name == "<<" {
 			return nil, key.errorf(`the merge key "<<" is not supported: write the keys out, or alias the whole value`)
 		}
+		if len(known) > 0 && !slices.Contains(known, name) {
+			return nil, n.unknown(entry{name, key, value}, known)
+		}
 		if line, taken := firstLine[name]; taken {
 			return nil, key.errorf("%q is already given on line %d: remove or rename one", name, line)
 		}
@@ -181,22 +194,20 @@ func (n node) entries(want string) ([]entry, error) {
 
 // members returns the values of a mapping that may have only the known keys.
 func (n node) members(want string, known ...string) (map[string]node, error) {
-	entries, err := n.entries(want)
-	if err != nil {
-		return nil, err
-	}
+	entries, err := n.entries(want, known...)
 	members := make(map[string]node, len(entries))
 	for _, e := range entries {
-		switch {
-		case slices.Contains(known, e.name):
-			members[e.name] = e.value
-		case strings.Contains(e.name, ":"):
-			return nil, e.key.errorf("unknown key %q: put a space after the colon", e.name)
-		case n.Style&yaml.FlowStyle != 0 && isNull(e.value.Node):
-			return nil, e.key.errorf("stray %q: inside { } a comma ends a value, so write numbers without commas, lists in [ ] and the rest as key: value", e.name)
-		default:
-			return nil, e.key.errorf("unknown key %q: want one of %s here", e.name, quoteAll(known))
-		}
+		members[e.name] = e.value
 	}
-	return members, nil
+	return members, err
+}
+
+func (n node) unknown(e entry, known []string) error {
+	switch {
+	case strings.Contains(e.name, ":"):
+		return e.key.errorf("unknown key %q: put a space after the colon", e.name)
+	case n.Style&yaml.FlowStyle != 0 && isNull(e.value.Node):
+		return e.key.errorf("stray %q: inside { } a comma ends a value, so write numbers without commas, lists in [ ] and the rest as key: value", e.name)
+	}
+	return e.key.errorf("unknown key %q: want one of %s here", e.name, quoteAll(known))
 }
