@@ -61,6 +61,10 @@ func combine(checks []store.Check) Decision {
 			room, wait = min(room, c.Room), max(wait, c.Wait)
 		}
 	}
+	return decision(room, wait)
+}
+
+func decision(room, wait int64) Decision {
 	return Decision{Allowed: wait == 0, Remaining: int(room), RetryAfter: duration(wait)}
 }
 
@@ -78,8 +82,8 @@ func degrade(call *store.Call) Decision {
 
 // decideRemotely hands the ledger a copy of the call, which it may keep.
 func (p *policy) decideRemotely(ctx context.Context, call *store.Call) error {
-	if len(call.Checks) == 0 {
-		return nil
+	if len(call.Checks) == 0 && call.At == store.Clock {
+		return nil // nothing to judge, and no time to note
 	}
 	sent := &store.Call{Checks: make([]store.Check, len(call.Checks)), At: call.At, Op: call.Op, WantNextFree: call.WantNextFree}
 	for i, c := range call.Checks {
@@ -120,21 +124,29 @@ const fewChecks = 2
 
 // judge decides a request that has one key for each rule.
 func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string) (Decision, error) {
-	var few [fewChecks]store.Check
-	checks := few[:]
-	if len(l.rules) > fewChecks {
-		var many [MaxRules]store.Check
-		checks = many[:]
-	}
 	if err := l.validate(keys); err != nil {
 		return Decision{}, err
 	}
-	checks = checks[:len(keys)]
-	for i, key := range keys {
-		c := &checks[i]
-		c.Rule, c.Key, c.Cost, c.Limit = i, key, int64(l.cost), int64(l.rules[i].Limit)
+	// Keys stored through a slice, not straight into an array, would escape.
+	call := store.Call{At: at, Op: op}
+	if len(keys) <= fewChecks {
+		var few [fewChecks]store.Check
+		for i, key := range keys {
+			few[i].Key = key
+		}
+		call.Checks = few[:len(keys)]
+	} else {
+		var many [MaxRules]store.Check
+		for i, key := range keys {
+			many[i].Key = key
+		}
+		call.Checks = many[:len(keys)]
 	}
-	return l.decide(ctx, &store.Call{Checks: checks, At: at, Op: op})
+	for i := range call.Checks {
+		c := &call.Checks[i]
+		c.Rule, c.Cost, c.Limit = i, int64(l.cost), int64(l.rules[i].Limit)
+	}
+	return l.decide(ctx, &call)
 }
 
 func (l *Limiter) judgeAt(ctx context.Context, op store.Op, t time.Time, keys []string) (Decision, error) {
@@ -153,7 +165,7 @@ func (l *Limiter) validate(keys []string) error {
 		return costError(l.cost)
 	}
 	for i, key := range keys {
-		if !validKey(key) {
+		if invalidKey(key) {
 			return l.keyError(i, key)
 		}
 	}
@@ -170,7 +182,7 @@ func ValidateTime(t time.Time) error {
 	return nil
 }
 
-func validKey(key string) bool { return len(key) >= 1 && len(key) <= MaxKeyBytes }
+func invalidKey(key string) bool { return len(key) < 1 || len(key) > MaxKeyBytes }
 
 func (p *policy) keyError(rule int, key string) error {
 	return fmt.Errorf("%w: the key for %s has %d bytes, want 1 to %d", ErrInvalid, p.rules[rule].label(rule), len(key), MaxKeyBytes)

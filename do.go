@@ -111,13 +111,13 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 	}
 	call.Checks = checks[:n]
 
-	decision, err := l.decide(ctx, &call)
+	d, err := l.decide(ctx, &call)
 	if err != nil {
 		return err
 	}
-	result.Decision = decision
+	result.Decision = d
 	result.Checks = appendStatuses(result.Checks, request.Checks, call.Checks)
-	if request.Reserve && decision.Allowed && !decision.Degraded {
+	if request.Reserve && d.Allowed && !d.Degraded {
 		result.Reservation = l.reservation(&call)
 	}
 	return nil
@@ -129,7 +129,7 @@ func (p *policy) resolve(c *Check) (rule, limit int, err error) {
 	switch {
 	case err != nil || c.Skip:
 		return rule, 0, err
-	case !validKey(c.Key):
+	case invalidKey(c.Key):
 		return rule, 0, p.keyError(rule, c.Key)
 	case c.Cost < 1:
 		return rule, 0, costError(c.Cost)

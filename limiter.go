@@ -67,7 +67,7 @@ func Open(ctx context.Context, config Config) (*Limiter, error) {
 	for i := range p.rules {
 		r := &p.rules[i]
 		r.Window = r.Window.Truncate(time.Microsecond)
-		rules[i] = store.Rule{Name: r.Name, Window: r.Window.Microseconds()}
+		rules[i] = store.Rule{Name: r.Name, Limit: int64(r.Limit), Window: r.Window.Microseconds()}
 	}
 	ledger, err := config.Store.Open(ctx, config.Name, rules)
 	if err != nil {
@@ -89,6 +89,18 @@ func (l *Limiter) WithCost(cost int) *Limiter { return &Limiter{policy: l.policy
 
 // Allow judges a request now and, if it fits every rule, records it in all.
 func (l *Limiter) Allow(ctx context.Context, keys ...string) (Decision, error) {
+	if p := l.policy; p.local != nil && len(keys) == len(p.rules) && l.cost >= 1 && !p.closed.Load() && ctx.Err() == nil {
+		var room, wait int64
+		var ok bool
+		if len(keys) == 1 && !invalidKey(keys[0]) {
+			room, wait, ok = p.local.SpendOne(keys[0], int64(l.cost))
+		} else if !slices.ContainsFunc(keys, invalidKey) {
+			room, wait, ok = p.local.Spend(keys, int64(l.cost))
+		}
+		if ok {
+			return decision(room, wait), nil
+		}
+	}
 	return l.judge(ctx, store.Spend, store.Clock, keys)
 }
 
@@ -129,7 +141,7 @@ func (l *Limiter) Reset(ctx context.Context, key string, rules ...string) error 
 		if err != nil {
 			return err
 		}
-		if !validKey(key) {
+		if invalidKey(key) {
 			return l.keyError(rule, key)
 		}
 		if log := (store.Log{Rule: rule, Key: key}); !slices.Contains(logs, log) {

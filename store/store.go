@@ -19,10 +19,11 @@ type Store interface {
 	Open(ctx context.Context, policy string, rules []Rule) (Ledger, error)
 }
 
-// A Rule is what a store knows of a rule beforehand. The limit comes with each
-// [Check].
+// A Rule is one of a ledger's rules.
 type Rule struct {
-	Name   string
+	Name string
+	// Limit is the usual one. The limit that applies comes with each [Check].
+	Limit  int64
 	Window int64
 }
 

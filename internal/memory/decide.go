@@ -12,26 +12,26 @@ import (
 type effort uint8
 
 const (
-	firstTry   effort = iota // a crowded table is swept before it grows
+	firstTry   effort = iota // a crowded shard is swept before it grows
 	afterSweep               // it grows
-	lastTry                  // a shadow that finds no memory goes unrecorded
+	lastTry                  // shadows go unrecorded, since they must not fail the call
 )
 
 // Decide implements [store.Ledger].
 func (l *Ledger) Decide(_ context.Context, call *store.Call) error {
-	if l.store.closed.Load() {
-		return ErrClosed
-	}
 	var few [fewSeats]seat
 	seats := few[:]
-	if len(call.Checks) > fewSeats {
-		var many [16]seat
+	if n := len(call.Checks); n > manySeats {
+		seats = make([]seat, n)
+	} else if n > fewSeats {
+		var many [manySeats]seat
 		seats = many[:]
 	}
-	seats = seatsIn(seats, len(call.Checks))
+	seats = seats[:len(call.Checks)]
 	for i := range seats {
-		c := &call.Checks[i]
-		seats[i].place(&l.rules[c.Rule], c.Key, i)
+		s, c := &seats[i], &call.Checks[i]
+		s.place(&l.rules[c.Rule], c.Key)
+		s.limit, s.cost, s.shadow, s.check = c.Limit, c.Cost, c.Shadow, int32(i)
 	}
 	sortSeats(seats)
 	short, err := l.try(call, seats, firstTry)
@@ -64,105 +64,94 @@ func (l *Ledger) retry(call *store.Call, seats []seat, short *seat) (err error) 
 // try decides a call in one atomic step. If a seat is short of memory, it records
 // nothing and returns that seat.
 func (l *Ledger) try(call *store.Call, seats []seat, effort effort) (short *seat, err error) {
-	var now, brought int64
-	if call.At == store.Clock && l.timeline.driver.Load() == clockDriven {
-		now = lock(seats, l.timeline.readClock())
-		stamp(seats, now)
-		brought = now
-	} else if now, brought, err = l.lockAtCallTime(call, seats); err != nil {
+	now, err := l.lockForCall(call, seats)
+	if err != nil {
+		unlock(seats)
 		return nil, err
 	}
-
-	admitted := true
+	// A peek may look ahead. A call that is behind waits from the time it brought.
+	var behind int64
+	if call.At != store.Clock {
+		now, behind = max(now, call.At), max(now-call.At, 0)
+	}
+	id, short := l.settle(seats, now, call.Op, effort)
+	call.Ticket = store.Ticket{At: now, ID: id}
 	for i := range seats {
 		s := &seats[i]
-		c := &call.Checks[s.check]
-		log, found := s.find()
-		if cutoff := now - s.rule.table.retain.Load(); log.Oldest() <= cutoff && found && call.Op != store.Peek {
-			log.Trim(cutoff, &l.store.budget)
+		v := &call.Checks[s.check].Verdict
+		v.Room, v.Wait = s.room, lengthen(s.wait, behind)
+		if call.WantNextFree {
+			v.NextFree = lengthen(s.shard.logOf(s.key).NextFree(now, s.rule.window, s.limit, s.room), behind)
 		}
-		c.Room, c.Wait = log.Judge(now, s.rule.window, c.Limit, c.Cost)
-		admitted = admitted && (c.Wait == 0 || c.Shadow)
-	}
-	if admitted && call.Op != store.Peek {
-		short = l.record(call, seats, now, effort)
-	}
-	if call.WantNextFree || now != brought {
-		finishVerdicts(call, seats, now, brought)
 	}
 	unlock(seats)
 	return short, nil
 }
 
-// lockAtCallTime locks the seats for any call but an ordinary clock-driven one.
-// It returns the time to judge at and the time that waits count from.
-func (l *Ledger) lockAtCallTime(call *store.Call, seats []seat) (now, brought int64, err error) {
-	// A caller-driven time is read under the locks: it belongs to all shards.
-	now = lock(seats, 0)
+func lengthen(wait, by int64) int64 {
+	if wait == 0 || wait == store.Never {
+		return wait
+	}
+	return wait + by
+}
+
+// lockForCall locks the seats, even if it fails, and returns the policy's time.
+func (l *Ledger) lockForCall(call *store.Call, seats []seat) (now int64, err error) {
+	if call.At == store.Clock && l.timeline.driver.Load() == clockDriven {
+		return lock(seats, l.timeline.readClock()), nil
+	}
+	// A time that callers drive belongs to all shards, so it is read under the locks.
+	lock(seats, 0)
 	driver, err := l.timeline.accept(call)
-	switch {
-	case err != nil:
-		unlock(seats)
-		return 0, 0, err
-	case driver == callerDriven && call.Op != store.Peek:
-		now = l.timeline.advance(call.At)
-	default:
-		now = max(now, l.timeline.now())
+	if err != nil {
+		return 0, err
 	}
-	stamp(seats, now)
-	if call.At == store.Clock {
-		return now, now, nil
+	if driver == callerDriven && call.Op != store.Peek {
+		return stamp(seats, l.timeline.advance(call.At)), nil
 	}
-	return max(now, call.At), call.At, nil
+	return stamp(seats, l.timeline.now()), nil
 }
 
-// record appends an admitted call to each log that it fits or, if one is short of
-// memory, to none.
-func (l *Ledger) record(call *store.Call, seats []seat, now int64, effort effort) (short *seat) {
-	var id uint64
-	if call.Op == store.Reserve {
-		// Taken under the locks, ids rise within each log.
-		id = l.store.lastTicket.Add(1)
-		call.Ticket = store.Ticket{At: now, ID: id}
-	}
+// settle judges locked seats at now and, if the call is admitted, records it in
+// each that it fits. If one is short of memory, it records it in none.
+func (l *Ledger) settle(seats []seat, now int64, op store.Op, effort effort) (id uint64, short *seat) {
+	admitted := true
 	for i := range seats {
-		c := &call.Checks[seats[i].check]
-		switch {
-		case c.Wait != 0, c.Shadow && effort == lastTry:
-		case seats[i].record(now, c.Cost, id, effort != firstTry):
-			c.Room -= c.Cost
-		default:
-			l.undo(call, seats[:i], now, id, effort)
-			return &seats[i]
+		s := &seats[i]
+		slot, head := s.shard.find(s.key)
+		room, wait, sure := head.Glance(now, s.rule.window, s.limit, s.cost)
+		if !sure {
+			room, wait = s.rule.judge(s.shard, slot, now, s.limit, s.cost, op != store.Peek)
 		}
+		s.slot, s.room, s.wait = slot, room, wait
+		admitted = admitted && (s.wait == 0 || s.shadow)
 	}
-	return nil
-}
-
-func (l *Ledger) undo(call *store.Call, seats []seat, now int64, id uint64, effort effort) {
-	for i := range seats {
-		if c := &call.Checks[seats[i].check]; c.Wait == 0 && (!c.Shadow || effort != lastTry) {
-			seats[i].takeOut(func(log window.Log) { log.Undo(now, c.Cost, id, &l.store.budget) })
-		}
+	if !admitted || op == store.Peek {
+		return 0, nil
 	}
-}
-
-// finishVerdicts adds each NextFree, if wanted, and makes all waits count from
-// the time that the call brought.
-func finishVerdicts(call *store.Call, seats []seat, now, brought int64) {
-	late := func(wait int64) int64 {
-		if wait == 0 || wait == store.Never {
-			return wait
-		}
-		return wait + now - brought
+	if op == store.Reserve {
+		id = l.store.lastTicket.Add(1) // taken under the locks, ids rise within each log
 	}
 	for i := range seats {
 		s := &seats[i]
-		c := &call.Checks[s.check]
-		c.Wait = late(c.Wait)
-		if call.WantNextFree {
-			log, _ := s.find()
-			c.NextFree = late(log.NextFree(now, s.rule.window, c.Limit, c.Room))
+		if !s.takesPart(effort) {
+			continue
+		}
+		if !s.rule.table.record(s.shard, s.slot, s.key, s.cost, id, effort != firstTry) {
+			undo(seats[:i], id, effort)
+			return 0, s
+		}
+		s.room -= s.cost
+	}
+	return id, nil
+}
+
+func (s *seat) takesPart(effort effort) bool { return s.wait == 0 && (!s.shadow || effort != lastTry) }
+
+func undo(seats []seat, id uint64, effort effort) {
+	for i := range seats {
+		if s, t := &seats[i], seats[i].rule.table; s.takesPart(effort) {
+			t.takeOut(s.shard, s.key, func(log window.Log) { log.Undo(s.shard.now, s.cost, id, t.budget) })
 		}
 	}
 }

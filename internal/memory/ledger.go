@@ -14,12 +14,30 @@ type Ledger struct {
 	store     *Store
 	timeline  *timeline
 	rules     []ledgerRule
+	first     ledgerRule // rules[0], a step nearer
+	ranked    bool       // the rules are in the order of locking
 	closeOnce sync.Once
 }
 
 type ledgerRule struct {
-	table  *table
-	window int64
+	table         *table
+	limit, window int64
+}
+
+// judge puts a cost to the log in a slot that find chose. It may first trim the
+// entries that no ledger needs.
+func (r *ledgerRule) judge(sh *shard, slot int, now, limit, cost int64, trim bool) (room, wait int64) {
+	log := window.Log{Head: &emptyHead}
+	if slot < len(sh.slots) {
+		log = sh.log(slot)
+		if cutoff := now - r.table.retain.Load(); trim && log.Oldest() <= cutoff {
+			log.Trim(cutoff, r.table.budget)
+		}
+	}
+	if room, wait, sure := log.Glance(now, r.window, limit, cost); sure {
+		return room, wait
+	}
+	return log.Judge(now, r.window, limit, cost)
 }
 
 // Refund implements [store.Ledger].
@@ -34,19 +52,21 @@ func (l *Ledger) Reset(_ context.Context, logs []store.Log) error {
 
 // edit takes entries out of several logs in one step.
 func (l *Ledger) edit(logs []store.Log, change func(window.Log)) error {
-	if l.store.closed.Load() {
+	if l.timeline.driver.Load() == stopped {
 		return ErrClosed
 	}
 	var few [fewSeats]seat
-	seats := seatsIn(few[:], len(logs))
-	for i := range logs {
-		seats[i].place(&l.rules[logs[i].Rule], logs[i].Key, i)
+	seats := few[:0]
+	for _, log := range logs {
+		var s seat
+		s.place(&l.rules[log.Rule], log.Key)
+		seats = append(seats, s)
 	}
 	sortSeats(seats)
-	stamp(seats, lock(seats, l.timeline.now()))
+	lock(seats, l.timeline.now())
 	defer unlock(seats)
 	for i := range seats {
-		seats[i].takeOut(change)
+		seats[i].rule.table.takeOut(seats[i].shard, seats[i].key, change)
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 // the shard. hi is 0 only in a free slot.
 type digest struct{ hi, lo uint64 }
 
+func newDigest(hi, lo uint64) digest { return digest{hi: max(hi, 1), lo: lo} }
+
 type slot struct {
 	key  digest
 	head window.Head
@@ -58,6 +60,8 @@ const (
 
 func (s *shard) loadOver(percent int) bool { return (s.count+1)*100 > len(s.slots)*percent }
 
+func (s *shard) sparse() bool { return s.count == 0 || !s.loadOver(sparseLoad) }
+
 func (s *shard) home(key digest) int {
 	i, _ := bits.Mul64(key.hi, uint64(len(s.slots)))
 	return int(i)
@@ -70,18 +74,27 @@ func (s *shard) next(i int) int {
 	return i
 }
 
-// find returns the slot of key or, if it has none, the one that it would get.
-func (s *shard) find(key digest) (i int, found bool) {
+// emptyHead stands in for a key without a slot. Nothing writes to it.
+var emptyHead window.Head
+
+// find returns the slot and head of key or, if it has none, the slot that it would
+// get and emptyHead.
+func (s *shard) find(key digest) (int, *window.Head) {
 	slots := s.slots
-	for i = s.home(key); uint(i) < uint(len(slots)); i = s.next(i) {
-		if slots[i].key == key {
-			return i, true
+	i, _ := bits.Mul64(key.hi, uint64(len(slots)))
+	for i < uint64(len(slots)) {
+		at := &slots[i]
+		if at.key == key {
+			return int(i), &at.head
 		}
-		if slots[i].key.hi == 0 {
+		if at.key.hi == 0 {
 			break
 		}
+		if i++; i == uint64(len(slots)) {
+			i = 0
+		}
 	}
-	return i, false
+	return int(i), &emptyHead
 }
 
 func (s *shard) log(i int) window.Log {
@@ -90,6 +103,14 @@ func (s *shard) log(i int) window.Log {
 		log.Body = &s.bodies[i]
 	}
 	return log
+}
+
+// logOf returns the log of key, for reading.
+func (s *shard) logOf(key digest) window.Log {
+	if i, head := s.find(key); head != &emptyHead {
+		return s.log(i)
+	}
+	return window.Log{Head: &emptyHead}
 }
 
 // occupy gives key the free slot i, which find chose.

@@ -3,11 +3,11 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
 	"maps"
-	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,13 +27,13 @@ var (
 
 // A Store implements [store.Store].
 type Store struct {
-	closed atomic.Bool
-	clock  func() time.Time
+	clock func() time.Time
 	// tables is replaced, never changed, so that sweeps read it without mu.
 	tables atomic.Pointer[[]*table]
 
 	mu        sync.Mutex
 	timelines map[string]*timeline
+	closed    bool
 	lastRank  uint64
 	sweeper   *time.Timer
 
@@ -41,21 +41,6 @@ type Store struct {
 	budget window.Budget
 	// lastTicket starts at the time, so that it does not repeat after a restart.
 	lastTicket atomic.Uint64
-}
-
-// A table holds the logs of one rule of one policy.
-type table struct {
-	shards []shard
-	seeds  [2]maphash.Seed
-	// retain is how long entries are kept: the longest window in claims.
-	retain atomic.Int64
-	// rank plus a shard's index gives the order in which shards are locked.
-	rank     uint64
-	budget   *window.Budget
-	timeline *timeline
-
-	policy, rule string
-	claims       map[int64]claim // by window; guarded by Store.mu
 }
 
 // A claim keeps a table's entries for one window: while any ledger uses that
@@ -88,15 +73,18 @@ func (s *Store) MaxBytes() int64 { return s.budget.Max }
 func (s *Store) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed.Store(true)
+	s.closed = true
 	s.sweeper.Stop()
+	for _, t := range s.timelines {
+		t.driver.Store(stopped)
+	}
 }
 
 // Open implements [store.Store].
 func (s *Store) Open(_ context.Context, policy string, rules []store.Rule) (store.Ledger, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed.Load() {
+	if s.closed {
 		return nil, ErrClosed
 	}
 	if s.timelines[policy] == nil {
@@ -107,8 +95,10 @@ func (s *Store) Open(_ context.Context, policy string, rules []store.Rule) (stor
 		t := s.tableLocked(policy, r.Name)
 		t.claims[r.Window] = claim{ledgers: t.claims[r.Window].ledgers + 1}
 		t.updateRetainLocked()
-		l.rules = append(l.rules, ledgerRule{table: t, window: r.Window})
+		l.rules = append(l.rules, ledgerRule{table: t, limit: r.Limit, window: r.Window})
 	}
+	l.first = l.rules[0]
+	l.ranked = slices.IsSortedFunc(l.rules, func(a, b ledgerRule) int { return cmp.Compare(a.table.rank, b.table.rank) })
 	return l, nil
 }
 
@@ -120,7 +110,7 @@ func (s *Store) tableLocked(policy, rule string) *table {
 		}
 	}
 	t := &table{
-		shards:   make([]shard, shardsFor(s.budget.Max)),
+		shards:   newShards(s.budget.Max),
 		seeds:    [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
 		rank:     s.lastRank + 1,
 		budget:   &s.budget,
@@ -129,21 +119,10 @@ func (s *Store) tableLocked(policy, rule string) *table {
 		rule:     rule,
 		claims:   map[int64]claim{},
 	}
-	for i := range t.shards {
-		t.shards[i].earliest.Store(noEntry)
-		t.shards[i].sweptAt.Store(longAgo)
-	}
 	s.lastRank += uint64(len(t.shards))
 	tables = append(slices.Clip(tables), t)
 	s.tables.Store(&tables)
 	return t
-}
-
-// shardsFor returns a power of two that keeps each shard small enough to be
-// resized under its lock, even when one rule has all the memory.
-func shardsFor(maxBytes int64) int {
-	const shardBytes, fewest, most = 4 << 20, 16, 1 << 14
-	return 1 << bits.Len64(uint64(min(max(maxBytes/shardBytes, fewest), most)-1))
 }
 
 // updateRetainLocked drops the claims that have lapsed and honours the rest.

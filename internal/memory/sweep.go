@@ -34,7 +34,7 @@ func sweepLater(ref weak.Pointer[Store]) *time.Timer {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if !s.closed.Load() {
+		if !s.closed {
 			s.dropUnusedLocked()
 			s.sweeper = sweepLater(ref)
 		}
@@ -89,7 +89,7 @@ func (t *table) sweep(sh *shard, crowded bool) {
 	case moves == sh.moves:
 		sh.earliest.Store(earliest)
 	}
-	if sh.count == 0 || !sh.loadOver(sparseLoad) || crowded && sh.loadOver(busyLoad) {
+	if sh.sparse() || crowded && sh.loadOver(busyLoad) {
 		sh.resize(0, t.budget)
 	}
 }

@@ -25,6 +25,7 @@ const (
 	undriven = iota
 	clockDriven
 	callerDriven
+	stopped // the store is closed
 )
 
 func newTimeline(clock func() time.Time) *timeline {
@@ -36,7 +37,11 @@ func (t *timeline) readClock() int64 {
 	if t.clock != nil {
 		return t.clock().UnixMicro()
 	}
-	return int64(uint64(t.startNano+int64(time.Since(t.start))) / 1000)
+	return t.after(time.Since(t.start))
+}
+
+func (t *timeline) after(elapsed time.Duration) int64 {
+	return int64(uint64(t.startNano+int64(elapsed)) / 1000)
 }
 
 // now returns a time that no later call is judged before.
@@ -57,6 +62,8 @@ func (t *timeline) accept(call *store.Call) (driver uint32, err error) {
 		t.driver.CompareAndSwap(undriven, wanted)
 	}
 	switch driver = t.driver.Load(); {
+	case driver == stopped:
+		return driver, ErrClosed
 	case driver == callerDriven && wanted == clockDriven:
 		return driver, fmt.Errorf("%w: this limiter is driven by explicit times, so the call needs one", ErrTimeSource)
 	case driver == clockDriven && wanted == callerDriven && call.Op != store.Peek:
@@ -65,9 +72,8 @@ func (t *timeline) accept(call *store.Call) (driver uint32, err error) {
 	return driver, nil
 }
 
-// advance moves a caller-driven timeline to at, unless it is already later, and
-// returns its time.
-func (t *timeline) advance(at int64) int64 {
+// advance moves a caller-driven timeline to at, unless it is already later.
+func (t *timeline) advance(at int64) (now int64) {
 	for {
 		latest := t.latest.Load()
 		if at <= latest || t.latest.CompareAndSwap(latest, at) {

@@ -1,6 +1,9 @@
 package window
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
 // A chain is a log of any length. Entries arrive in back and leave from front,
 // so ordinary calls do not touch the tree between them. Either end may be empty,
@@ -18,30 +21,32 @@ func (l Log) chain() *chain { return (*chain)(l.Body.p) }
 
 // summarize brings the Head of a chain up to date.
 func (l Log) summarize(c *chain) {
-	oldest := c.front.oldest
+	oldest := c.front.Oldest()
 	if c.front.n == 0 {
-		oldest = c.back.oldest
+		oldest = c.back.Oldest()
 	}
-	l.stamp = uint64(oldest<<oldestShift | formChain)
-	l.rest = uint64(int64(c.front.units) + c.middle.totals().units + int64(c.back.units))
+	l.setStamp(oldest, formChain)
+	l.units = uint32(min(c.total(), math.MaxUint32))
 }
 
+func (c *chain) total() int64 { return c.front.total() + c.middle.totals().units + c.back.total() }
+
 func (c *chain) unitsThrough(cutoff int64) int64 {
-	if n := c.front.countThrough(cutoff); n < int(c.front.n) {
-		return c.front.before(n)
+	if n := c.front.ring().countThrough(cutoff); n < c.front.n {
+		return c.front.ring().before(n)
 	}
-	return int64(c.front.units) + c.middle.unitsThrough(cutoff) + c.back.unitsThrough(cutoff)
+	return c.front.total() + c.middle.unitsThrough(cutoff) + c.back.ring().unitsThrough(cutoff)
 }
 
 func (c *chain) timeOfUnit(nth int64) int64 {
-	front, middle := int64(c.front.units), c.middle.totals().units
+	front, middle := c.front.total(), c.middle.totals().units
 	switch {
 	case nth <= front:
-		return c.front.timeOfUnit(nth)
+		return c.front.ring().timeOfUnit(nth)
 	case nth <= front+middle:
 		return c.middle.timeOfUnit(nth - front)
 	default:
-		return c.back.timeOfUnit(nth - front - middle)
+		return c.back.ring().timeOfUnit(nth - front - middle)
 	}
 }
 
@@ -80,13 +85,13 @@ func (c *chain) add(now, cost int64, id uint64, budget *Budget) bool {
 			ok = back.resizeHolds(min(max(1, 2*len(back.holds)), maxRing), budget)
 		case holdsFull:
 			ok = c.seal(budget)
-		case back.add(now, cost):
+		case back.ring().add(now, cost):
 			if id != 0 {
 				back.holds, back.lastID = append(back.holds, hold{id, now, cost}), id
 			}
 			return true
-		case back.canGrowFor(now):
-			ok = back.resize(ringSize(int(back.size)+1), budget)
+		case back.ring().canGrowFor(now):
+			ok = back.ring().grow(budget)
 		default:
 			ok = c.seal(budget)
 		}
@@ -111,7 +116,7 @@ func (c *chain) seal(budget *Budget) bool {
 	c.back = run{lastID: c.back.lastID}
 	if long {
 		// Spare a long log the small sizes. If this fails, add tries those.
-		c.back.resize(maxRing, budget)
+		c.back.ring().resize(maxRing, budget)
 	}
 	return true
 }

@@ -1,6 +1,27 @@
 package window
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
+
+// AppendInPlace is Append for units without an id, if they need no more memory.
+// It may also decline in other rare cases.
+func (l Log) AppendInPlace(now, cost int64) bool {
+	switch l.form() {
+	case formRing:
+		return ring(l).add(now, cost)
+	case formChain:
+		// While the oldest entry stays and the total fits, the Head needs only the sum.
+		if l.units == 0 || l.units > math.MaxInt32 || !l.chain().back.ring().add(now, cost) {
+			return false
+		}
+		l.units += uint32(cost)
+		return true
+	default:
+		return l.appendInline(now, cost)
+	}
+}
 
 // Append records cost units at now, moving to a larger form if it must. An id
 // other than 0 makes them refundable, and must exceed every id before it. Append
@@ -12,19 +33,10 @@ func (l Log) Append(now, cost int64, id uint64, budget *Budget) bool {
 		return false
 	}
 	if l.form() == formRing {
-		r := l.ring()
-		if id == 0 {
-			if r.add(now, cost) {
-				l.setRing(&r)
-				return true
-			}
-			if r.canGrowFor(now) {
-				ok := r.resize(2*int(r.size), budget) && r.add(now, cost)
-				l.setRing(&r)
-				return ok
-			}
+		if r := ring(l); id == 0 && r.canGrowFor(now) {
+			return r.add(now, cost) || r.grow(budget) && r.add(now, cost)
 		}
-		if !l.startChain(&chain{back: run{ring: r}}, budget) {
+		if !l.startChain(budget) {
 			return false
 		}
 	}
@@ -36,39 +48,40 @@ func (l Log) Append(now, cost int64, id uint64, budget *Budget) bool {
 
 // spill turns the inline form into a ring.
 func (l Log) spill(budget *Budget) bool {
-	var r ring
-	if !r.resize(ringSize(int(l.form())+2), budget) {
+	inline := *l.Head
+	*l.Head = Head{stamp: formRing}
+	if !ring(l).resize(ringSize(int(inline.form())+2), budget) {
+		*l.Head = inline
 		return false
 	}
-	for nth := range l.form() {
-		r.add(l.inlineTime(nth+1), 1)
+	for nth := range inline.form() {
+		ring(l).add(inline.inlineTime(nth+1), 1)
 	}
-	l.setRing(&r)
 	return true
 }
 
-func (l Log) startChain(c *chain, budget *Budget) bool {
+// startChain turns a ring into a chain.
+func (l Log) startChain(budget *Budget) bool {
 	if !budget.Take(chainBytes) {
 		return false
 	}
+	c := &chain{back: run{Head: *l.Head, body: *l.Body}}
 	l.Body.p = unsafe.Pointer(c)
 	l.summarize(c)
 	return true
 }
 
-// Undo reverses the latest Append or AppendInline, given the same values.
+// Undo reverses the latest Append or AppendInPlace, given the same values.
 func (l Log) Undo(now, cost int64, id uint64, budget *Budget) {
 	switch {
 	case id != 0:
 		l.Refund(id, budget)
 	case l.form() == formChain:
 		c := l.chain()
-		c.back.take(now, cost)
+		c.back.ring().take(now, cost)
 		l.summarize(c)
 	case l.form() == formRing:
-		r := l.ring()
-		r.take(now, cost)
-		l.setRing(&r)
+		ring(l).take(now, cost)
 	default:
 		l.dropNewestInline(cost)
 	}
@@ -87,9 +100,7 @@ func (l Log) Refund(id uint64, budget *Budget) {
 func (l Log) Trim(cutoff int64, budget *Budget) {
 	switch l.form() {
 	case formRing:
-		r := l.ring()
-		r.drop(r.countThrough(cutoff))
-		l.setRing(&r)
+		ring(l).drop(ring(l).countThrough(cutoff))
 	case formChain:
 		c := l.chain()
 		c.trim(cutoff, budget)
@@ -99,20 +110,17 @@ func (l Log) Trim(cutoff int64, budget *Budget) {
 	}
 }
 
-// Shrink gives back the memory that a log has outlived.
+// Shrink gives back the memory that a log with entries has outlived.
 func (l Log) Shrink(budget *Budget) {
-	switch form := l.form(); {
-	case form == formRing && l.span().slack():
-		r := l.ring()
-		r.shrink(budget)
-		l.setRing(&r)
-	case form == formChain:
+	switch l.form() {
+	case formRing:
+		ring(l).shrink(budget)
+	case formChain:
 		c := l.chain()
-		c.back.shrink(budget)
-		if c.front.n == 0 && len(c.back.holds) == 0 && c.back.size > 0 {
-			c.back.resizeHolds(0, budget)
-			budget.Give(chainBytes)
-			l.setRing(&c.back.ring)
+		if c.front.n == 0 && len(c.back.holds) == 0 {
+			budget.Give(chainBytes + c.back.bytes() - c.back.ring().bytes())
+			*l.Head, *l.Body = c.back.Head, c.back.body
+			ring(l).shrink(budget)
 		}
 	}
 }
@@ -121,9 +129,7 @@ func (l Log) Shrink(budget *Budget) {
 func (l Log) Clear(budget *Budget) {
 	switch l.form() {
 	case formRing:
-		r := l.ring()
-		r.free(budget)
-		*l.Body = Body{}
+		ring(l).free(budget)
 	case formChain:
 		l.chain().free(budget)
 		*l.Body = Body{}

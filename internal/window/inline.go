@@ -1,5 +1,7 @@
 package window
 
+import "unsafe"
+
 // The inline form holds up to three entries of one unit each: the oldest time,
 // and the gaps from the first entry to the second and from the second to the
 // third. The second gap's top bits are the stamp's spare ones.
@@ -9,19 +11,21 @@ const (
 	gapLowBits = 64 - gapBits
 )
 
+func (h *Head) rest() *uint64 { return &(*[2]uint64)(unsafe.Pointer(h))[1] }
+
 func (h *Head) gaps() (first, second int64) {
 	high := uint64(uint8(h.stamp >> formBits))
-	return int64(h.rest & maxGap), int64(high<<gapLowBits | h.rest>>gapBits)
+	return int64(*h.rest() & maxGap), int64(high<<gapLowBits | *h.rest()>>gapBits)
 }
 
 // setInline needs the gaps to entries that do not exist to be 0.
 func (h *Head) setInline(units, oldest, firstGap, secondGap int64) {
-	h.stamp = uint64(oldest<<oldestShift | secondGap>>gapLowBits<<formBits | units)
-	h.rest = uint64(secondGap)<<gapBits | uint64(firstGap)
+	h.setStamp(oldest, secondGap>>gapLowBits<<formBits|units)
+	*h.rest() = uint64(secondGap)<<gapBits | uint64(firstGap)
 }
 
-// AppendInline records cost units at now if the Head alone can hold them.
-func (h *Head) AppendInline(now, cost int64) bool {
+// appendInline records cost units at now if the Head alone can hold them.
+func (h *Head) appendInline(now, cost int64) bool {
 	units := h.form()
 	if units+cost > maxInline {
 		return false
@@ -81,6 +85,6 @@ func (h *Head) dropNewestInline(cost int64) {
 	kept := *h
 	*h = Head{}
 	for nth := range kept.form() - cost {
-		h.AppendInline(kept.inlineTime(nth+1), 1)
+		h.appendInline(kept.inlineTime(nth+1), 1)
 	}
 }

@@ -20,8 +20,10 @@ type Head struct {
 	// stamp is the oldest time (53 bits), spare bits for the inline form (8)
 	// and the form (3).
 	stamp uint64
-	// rest belongs to the form.
-	rest uint64
+	// units is the total of a ring, or of a chain up to the most that fits. The
+	// inline form uses these 8 bytes as one word.
+	units             uint32
+	first, n, size, _ uint8
 }
 
 // A Body is the rest of a log. It is one word, not an interface, because a table
@@ -34,7 +36,8 @@ type Log struct {
 	Body *Body
 }
 
-// Forms 0 to maxInline are the inline form with that many units.
+// Forms 0 to maxInline are the inline form with that many units. The others have
+// the bit of formRing set.
 const (
 	maxInline = 3
 	formRing  = 4
@@ -49,18 +52,35 @@ func (h *Head) form() int64 { return int64(h.stamp & (1<<formBits - 1)) }
 // Oldest returns the time of the oldest entry, or 0 if there is none.
 func (h *Head) Oldest() int64 { return int64(h.stamp >> oldestShift) }
 
-// Empty reports whether the log has no entry.
-func (h *Head) Empty() bool { return h.units() == 0 }
+func (h *Head) setStamp(oldest, form int64) { h.stamp = uint64(oldest<<oldestShift | form) }
 
-func (h *Head) units() int64 {
-	switch form := h.form(); form {
-	case formRing:
-		return int64(uint32(h.rest))
-	case formChain:
-		return int64(h.rest)
-	default:
-		return form
+// Empty reports whether the log has no entry.
+func (h *Head) Empty() bool { return h.roughTotal() == 0 }
+
+// roughTotal is the sum of the entries, unless that is far above any limit.
+func (h *Head) roughTotal() int64 {
+	if h.stamp&formRing == 0 {
+		return int64(h.stamp & maxInline)
 	}
+	return int64(h.units)
+}
+
+func (l Log) total() int64 {
+	if l.form() == formChain {
+		return l.chain().total()
+	}
+	return l.roughTotal()
+}
+
+// Glance is Judge for the two commonest cases, which the Head alone settles: all
+// entries are live, and either the cost fits or one unit waits for the oldest.
+// It is small enough to be inlined. The answer is good only if sure.
+func (h *Head) Glance(now, window, limit, cost int64) (room, wait int64, sure bool) {
+	room, wait = limit-h.roughTotal(), int64(h.stamp>>oldestShift)+window-now
+	if cost <= room {
+		return room, 0, wait > 0 || room == limit
+	}
+	return 0, wait, wait > 0 && room == 0 && cost == 1 && limit > 0
 }
 
 // Judge returns the room under limit in the window (now-window, now], and the
@@ -70,7 +90,7 @@ func (l Log) Judge(now, window, limit, cost int64) (room, wait int64) {
 	if l.Oldest() <= now-window {
 		expired = l.unitsThrough(now - window)
 	}
-	room = limit - (l.units() - expired)
+	room = limit - (l.total() - expired)
 	if cost <= room {
 		return room, 0
 	}
@@ -97,8 +117,7 @@ func (l Log) NextFree(now, window, limit, room int64) int64 {
 func (l Log) unitsThrough(cutoff int64) int64 {
 	switch l.form() {
 	case formRing:
-		r := l.ring()
-		return r.unitsThrough(cutoff)
+		return ring(l).unitsThrough(cutoff)
 	case formChain:
 		return l.chain().unitsThrough(cutoff)
 	default:
@@ -110,8 +129,7 @@ func (l Log) unitsThrough(cutoff int64) int64 {
 func (l Log) timeOfUnit(nth int64) int64 {
 	switch l.form() {
 	case formRing:
-		r := l.ring()
-		return r.timeOfUnit(nth)
+		return ring(l).timeOfUnit(nth)
 	case formChain:
 		return l.chain().timeOfUnit(nth)
 	default:

@@ -8,7 +8,8 @@ import (
 
 // A run is a ring and the reservations among its entries.
 type run struct {
-	ring
+	Head
+	body  Body
 	holds []hold // in order of time and id; at most maxRing
 	// lastID is at least every id here and in older runs, and less than every
 	// id in newer ones.
@@ -24,7 +25,11 @@ type hold struct {
 
 const holdBytes = int64(unsafe.Sizeof(hold{}))
 
-func (r *run) bytes() int64 { return r.ring.bytes() + holdBytes*int64(cap(r.holds)) }
+func (r *run) ring() ring { return ring{&r.Head, &r.body} }
+
+func (r *run) total() int64 { return int64(r.units) }
+
+func (r *run) bytes() int64 { return r.ring().bytes() + holdBytes*int64(cap(r.holds)) }
 
 // resizeHolds gives the holds the given capacity, if the budget allows.
 func (r *run) resizeHolds(capacity int, budget *Budget) bool {
@@ -36,7 +41,7 @@ func (r *run) resizeHolds(capacity int, budget *Budget) bool {
 }
 
 func (r *run) trim(cutoff int64) {
-	r.drop(r.countThrough(cutoff))
+	r.ring().drop(r.ring().countThrough(cutoff))
 	expired := 0
 	for expired < len(r.holds) && r.holds[expired].at <= cutoff {
 		expired++
@@ -50,14 +55,14 @@ func (r *run) trim(cutoff int64) {
 func (r *run) refund(id uint64, budget *Budget) {
 	i, found := slices.BinarySearchFunc(r.holds, id, func(h hold, id uint64) int { return cmp.Compare(h.id, id) })
 	if found {
-		r.take(r.holds[i].at, r.holds[i].cost)
+		r.ring().take(r.holds[i].at, r.holds[i].cost)
 		r.holds = slices.Delete(r.holds, i, i+1)
 		r.shrink(budget)
 	}
 }
 
 func (r *run) shrink(budget *Budget) {
-	r.ring.shrink(budget)
+	r.ring().shrink(budget)
 	if cap(r.holds) > 2 && len(r.holds) <= cap(r.holds)/4 {
 		r.resizeHolds(2*len(r.holds), budget)
 	}
@@ -67,5 +72,5 @@ func (r *run) shrink(budget *Budget) {
 func (r *run) free(budget *Budget) {
 	budget.Give(holdBytes * int64(cap(r.holds)))
 	r.holds = nil
-	r.ring.free(budget)
+	r.ring().free(budget)
 }

@@ -46,7 +46,7 @@ func (n *node) totals() totals {
 func (n *node) resum() *node {
 	older, newer := n.older.totals(), n.newer.totals()
 	n.sum = totals{
-		units: older.units + int64(n.units) + newer.units,
+		units: older.units + n.total() + newer.units,
 		bytes: older.bytes + nodeBytes + n.bytes() + newer.bytes,
 	}
 	return n
@@ -82,7 +82,7 @@ func (n *node) popOldest(budget *Budget) (oldest run, rest *node) {
 // dropThrough returns the tree without the runs that end at or before cutoff.
 // Whole subtrees are left to the garbage collector.
 func (n *node) dropThrough(cutoff int64, budget *Budget) *node {
-	for n != nil && n.time(int(n.n)-1) <= cutoff {
+	for n != nil && n.ring().time(n.n-1) <= cutoff {
 		budget.Give(n.sum.bytes - n.newer.totals().bytes)
 		n = n.newer
 	}
@@ -95,11 +95,11 @@ func (n *node) dropThrough(cutoff int64, budget *Budget) *node {
 
 func (n *node) unitsThrough(cutoff int64) (units int64) {
 	for n != nil {
-		if n.oldest > cutoff {
+		if n.Oldest() > cutoff {
 			n = n.older
 			continue
 		}
-		units += n.older.totals().units + n.run.unitsThrough(cutoff)
+		units += n.older.totals().units + n.ring().unitsThrough(cutoff)
 		n = n.newer
 	}
 	return units
@@ -108,11 +108,11 @@ func (n *node) unitsThrough(cutoff int64) (units int64) {
 func (n *node) timeOfUnit(nth int64) int64 {
 	for {
 		older := n.older.totals().units
-		switch here := int64(n.units); {
+		switch here := n.total(); {
 		case nth <= older:
 			n = n.older
 		case nth <= older+here:
-			return n.run.timeOfUnit(nth - older)
+			return n.ring().timeOfUnit(nth - older)
 		default:
 			n, nth = n.newer, nth-older-here
 		}

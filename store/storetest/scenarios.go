@@ -1,0 +1,143 @@
+package storetest
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rollcap/rollcap"
+)
+
+func (s Subject) testReservations(t *testing.T) {
+	scenario := func(name string, play func(f *fixture, l *rollcap.Limiter, reserve func() func())) {
+		t.Run(name, func(t *testing.T) {
+			f := s.start(t)
+			l := f.open("login", rollcap.Rule{Limit: 2, Window: time.Minute})
+			play(f, l, func() (refund func()) {
+				request := rollcap.Request{Checks: []rollcap.Check{{Key: "kai", Cost: 1}}, Reserve: true}
+				r := f.do(l, request, f.now.Load()).Reservation
+				return func() { f.check(r.Refund(f.ctx)) }
+			})
+		})
+	}
+	scenario("a second refund spares a twin", func(f *fixture, l *rollcap.Limiter, reserve func() func()) {
+		refund := reserve()
+		reserve()
+		refund()
+		refund()
+		f.expect(l, allowed(0), "kai")
+	})
+	scenario("a refund takes its own entry", func(f *fixture, l *rollcap.Limiter, reserve func() func()) {
+		refund := reserve()
+		f.setTime(10 * time.Second)
+		f.expect(l, allowed(0), "kai")
+		refund()
+		f.expect(l, allowed(0), "kai")
+		f.expect(l, refused(time.Minute), "kai")
+	})
+	scenario("a refund after a reset does nothing", func(f *fixture, l *rollcap.Limiter, reserve func() func()) {
+		refund := reserve()
+		f.check(l.Reset(f.ctx, "kai"))
+		reserve()
+		refund()
+		f.expect(l, allowed(0), "kai")
+	})
+	scenario("a refund after expiry does nothing", func(f *fixture, l *rollcap.Limiter, reserve func() func()) {
+		refund := reserve()
+		f.setTime(time.Minute)
+		reserve()
+		refund()
+		f.expect(l, allowed(0), "kai")
+	})
+}
+
+func (s Subject) testIdentity(t *testing.T) {
+	f := s.start(t)
+	rule := func(name string) rollcap.Rule { return rollcap.Rule{Name: name, Limit: 1, Window: time.Hour} }
+	long := strings.Repeat("k", rollcap.MaxKeyBytes-1)
+	logs := []struct{ policy, rule, key string }{
+		{"a", "b", "c"}, {"x", "b", "c"}, {"a", "x", "c"}, {"a", "b", "x"},
+		{"ab", "", "c"}, {"a", "", "bc"}, {"a:b", "c", "d"}, {"a", "b:c", "d"}, {"a", "b", "c:d"},
+		{"a", "b", "c\x00"}, {"a", "b", "\xff{c}"}, {"a", "b", "C"}, {"a", "b", long + "1"}, {"a", "b", long + "2"},
+	}
+	for _, want := range []rollcap.Decision{allowed(0), refused(time.Hour)} {
+		for _, log := range logs {
+			f.expect(f.open(log.policy, rule(log.rule)), want, log.key)
+		}
+	}
+
+	// Rules are known by name, not by place.
+	f.expect(f.open("pair", rule("user"), rule("game")), allowed(0), "u", "g")
+	swapped := f.open("pair", rule("game"), rule("user"))
+	f.expect(swapped, refused(time.Hour), "g", "other")
+	f.expect(swapped, allowed(0), "u", "g")
+}
+
+func (s Subject) testChangedRules(t *testing.T) {
+	f := s.start(t)
+	open := func(limit int, window time.Duration) *rollcap.Limiter {
+		return f.open("p", rollcap.Rule{Limit: limit, Window: window})
+	}
+	first := open(3, time.Minute)
+	for i := range 3 {
+		f.setTime(time.Duration(i) * 10 * time.Second)
+		f.expect(first, allowed(2-i), "k")
+	}
+	f.check(first.Close())
+	f.expect(open(1, time.Minute), refused(time.Minute), "k")
+	f.expect(open(2, time.Minute), refused(50*time.Second), "k")
+	f.expect(open(4, time.Minute), allowed(0), "k")
+
+	// While two instances disagree, the shorter window trims nothing that the
+	// longer one counts.
+	long, short := open(3, time.Hour), open(3, time.Second)
+	f.setTime(time.Minute)
+	f.expect(long, allowed(2), "both")
+	f.setTime(2 * time.Minute)
+	f.expect(short, allowed(2), "both")
+	f.setTime(10 * time.Minute)
+	f.expect(short, allowed(2), "both")
+	f.expect(long, refused(51*time.Minute), "both")
+}
+
+// testRace has many callers overrun a game's limit, through two limiters that
+// list the rules in opposite orders.
+func (s Subject) testRace(t *testing.T) {
+	const users, perUser, perGame = 8, 40, 150
+	f := s.start(t)
+	user := rollcap.Rule{Name: "user", Limit: perUser, Window: time.Hour}
+	game := rollcap.Rule{Name: "game", Limit: perGame, Window: time.Hour}
+	forward, backward := f.open("play", user, game), f.open("play", game, user)
+	var admitted [users]atomic.Int64
+	var callers sync.WaitGroup
+	for caller := range 2 * users {
+		callers.Go(func() {
+			u := caller % users
+			l, keys := forward, []string{fmt.Sprint(u), "g"}
+			if caller >= users {
+				l, keys = backward, []string{"g", fmt.Sprint(u)}
+			}
+			for range perUser {
+				if f.plain(l, false, 0, keys...).Allowed {
+					admitted[u].Add(1)
+				}
+			}
+		})
+	}
+	callers.Wait()
+
+	total := 0
+	for u := range users {
+		n := int(admitted[u].Load())
+		total += n
+		if d := f.plain(forward, true, 0, fmt.Sprint(u), "other"); d.Remaining != perUser-n {
+			t.Errorf("user %d was admitted %d times of %d, but has room for %d", u, n, perUser, d.Remaining)
+		}
+	}
+	if total != perGame {
+		t.Errorf("admitted %d, want the game's limit of %d", total, perGame)
+	}
+}
