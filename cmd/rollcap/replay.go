@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -75,6 +76,10 @@ func (f *replayFlags) run(command *cobra.Command, paths []string) error {
 		f.options.Progress = replay.ShowProgress(command.ErrOrStderr())
 		defer f.options.Progress.Stop()
 	}
+	// The heap has few pointers, so collecting early costs little time.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
 	return failed(f.replay(command, paths, alternatives))
 }
 
@@ -101,22 +106,18 @@ func (f *replayFlags) resolve(command *cobra.Command) (err error) {
 }
 
 func (f *replayFlags) replay(command *cobra.Command, paths []string, alternatives []replay.Alternative) error {
-	stdout := command.OutOrStdout()
-	log, err := replay.Load(paths, f.options)
-	if err != nil {
-		return err
-	}
+	ctx, stdout := command.Context(), command.OutOrStdout()
 	if f.decisions {
 		if isTerminal(stdout) {
-			f.options.Progress.Stop()
+			stdout = f.options.Progress.StopBefore(stdout)
 		}
-		err := log.WriteDecisions(command.Context(), stdout)
-		if f.options.Progress.Stop(); log.Skipped().Lines > 0 {
-			command.PrintErr(log.Skipped())
+		skipped, err := replay.WriteDecisions(ctx, stdout, paths, f.options)
+		if f.options.Progress.Stop(); skipped.Lines > 0 {
+			command.PrintErr(skipped)
 		}
 		return err
 	}
-	summary, err := log.Summarize(command.Context(), f.top, alternatives)
+	summary, err := replay.Summarize(ctx, paths, f.options, f.top, alternatives)
 	if err != nil {
 		return err
 	}

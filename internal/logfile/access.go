@@ -91,8 +91,6 @@ func (a *accessLog) extract(text string, slots []string) error {
 	return nil
 }
 
-func (a *accessLog) reconsider(_ string, _ int, err error) error { return err }
-
 // readClientAndTime reads "[vhost:port] ip ident user [time]". A user's name
 // may hold spaces.
 func (a *accessLog) readClientAndTime(text string) (rest string, ok bool) {

@@ -53,7 +53,7 @@ func findHeader(sample []sampleLine, options Options) (header, error) {
 			continue
 		}
 		for _, delimiter := range []byte(delimiters) {
-			names, err := rowValues(line.onward, delimiter)
+			names, err := rowValues(line, delimiter)
 			if err != nil || slices.ContainsFunc(names, isDate) {
 				continue
 			}
@@ -89,9 +89,9 @@ func isDate(value string) bool {
 	return err == nil
 }
 
-func rowValues(text string, delimiter byte) ([]string, error) {
+func rowValues(line sampleLine, delimiter byte) ([]string, error) {
 	var cells []string
-	_, err := splitRow(text, delimiter, &cells)
+	_, err := splitRow(line.onward, len(line.text), delimiter, &cells)
 	for i, cell := range cells {
 		cells[i] = strings.TrimSpace(cellValue(cell))
 	}
@@ -107,7 +107,7 @@ func tableLayout(sample []sampleLine, options Options) (*layout, error) {
 	}
 	var rows [][]string
 	for _, line := range sample {
-		if row, err := rowValues(line.onward, h.delimiter); err == nil && line.number > h.line && !allEmpty(row) {
+		if row, err := rowValues(line, h.delimiter); err == nil && line.number > h.line && !allEmpty(row) {
 			rows = append(rows, row)
 		}
 	}
@@ -121,6 +121,7 @@ func tableLayout(sample []sampleLine, options Options) (*layout, error) {
 		options:      options,
 		timeName:     timeName,
 		delimiter:    h.delimiter,
+		headerLine:   h.line,
 		newExtractor: func() extractor { return new(template) },
 	}, nil
 }

@@ -19,7 +19,7 @@ func looksLikeJSON(line string) bool {
 func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
 	if first := strings.TrimSpace(sample[0].text); first == "{" || first[0] == '[' && looksLikeJSON(first) {
 		return nil, &LineError{sample[0].number, errors.New(
-			"this is a JSON document, but JSON Lines has one object on each line; convert it with jq -c '.[]' for an array, or jq -c .")}
+			"this is a JSON document, but JSON Lines has one object on each line; convert it with jq -c '.[]' for an array, or jq -c '.' for objects")}
 	}
 	seen := make(map[string]bool)
 	for _, line := range sample {
@@ -60,9 +60,9 @@ func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
 // collectPaths adds the dotted path of every member in the upper levels of an
 // object.
 func collectPaths(object []byte, prefix string, paths map[string]bool) {
-	const mostLevels = 6
+	const mostLevels, longestPrefix = 6, 256
 	var members map[string]json.RawMessage
-	if strings.Count(prefix, ".") >= mostLevels || json.Unmarshal(object, &members) != nil {
+	if len(prefix) > longestPrefix || strings.Count(prefix, ".") >= mostLevels || json.Unmarshal(object, &members) != nil {
 		return
 	}
 	for name, value := range members {
@@ -108,5 +108,3 @@ func (j *jsonLines) extract(text string, slots []string) error {
 	}
 	return nil
 }
-
-func (j *jsonLines) reconsider(_ string, _ int, err error) error { return err }

@@ -1,8 +1,10 @@
 package logfile
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -153,21 +155,28 @@ func (s *jsonScanner) literal(at int, word string) int {
 	return at + len(word)
 }
 
-// endsPlainText marks the bytes that a string cannot hold as they are.
-var endsPlainText = func() (marks [256]bool) {
-	for c := range marks {
-		marks[c] = c < ' ' || c == '"' || c == '\\'
+// plainTextEnd returns the index of the next quote, backslash or control
+// character, or len(text). It tests eight bytes at a time.
+func plainTextEnd(text string, at int) int {
+	const each = 0x0101010101010101
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[at : at+8]))
+		// A subtraction borrows from the top bit of the first byte that is too low.
+		borrows := (word - each*' ') | ((word ^ each*'"') - each) | ((word ^ each*'\\') - each)
+		if hits := borrows &^ word & (each * 0x80); hits != 0 {
+			return at + bits.TrailingZeros64(hits)/8
+		}
 	}
-	return marks
-}()
+	for at < len(text) && text[at] >= ' ' && text[at] != '"' && text[at] != '\\' {
+		at++
+	}
+	return at
+}
 
 func (s *jsonScanner) quoted(at int) (end int, escaped bool) {
-	text := s.text
 	for at++; ; escaped = true {
-		for at < len(text) && !endsPlainText[text[at]] {
-			at++
-		}
-		switch rest := text[at:]; {
+		at = plainTextEnd(s.text, at)
+		switch rest := s.text[at:]; {
 		case s.byteAt(at) == '"':
 			return at + 1, escaped
 		case len(rest) >= 2 && rest[0] == '\\' && strings.IndexByte(`"\/bfnrt`, rest[1]) >= 0:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 )
 
 // A Format is a kind of log.
@@ -31,8 +32,9 @@ type layout struct {
 	options Options
 	// timeName is the time field as the log spells it.
 	timeName string
-	// delimiter is set for a table.
-	delimiter byte
+	// delimiter and headerLine are set for a table.
+	delimiter  byte
+	headerLine int
 	// newExtractor makes the format's part of a parser.
 	newExtractor func() extractor
 }
@@ -41,9 +43,13 @@ type layout struct {
 type extractor interface {
 	// extract sets every slot, to "" if the record has no such value.
 	extract(text string, slots []string) error
-	// reconsider sees each record that failed, with the reason. It returns
-	// the error to report, or errNoRequest.
-	reconsider(text string, line int, err error) error
+}
+
+// A reviewer is an extractor whose format has lines that are not requests.
+type reviewer interface {
+	// review sees a record that failed, with the reason. It returns the error
+	// to report, or errNoRequest.
+	review(text string, line int, err error) error
 }
 
 // A sampleLine is one of the first lines with text.
@@ -61,18 +67,19 @@ func sampleLines(head string, firstNumber int) []sampleLine {
 	for number := firstNumber; head != "" && len(sample) < most; number++ {
 		onward := strings.TrimPrefix(head, byteOrderMark)
 		var text string
-		if text, head, _ = strings.Cut(onward, "\n"); strings.TrimSpace(text) != "" {
+		if text, head, _ = strings.Cut(onward, "\n"); !isBlank(text) {
 			sample = append(sample, sampleLine{number, text, onward})
 		}
 	}
 	return sample
 }
 
+func isBlank(text string) bool {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }) == ""
+}
+
 // detectLayout picks the format of the earliest line that shows one.
 func detectLayout(sample []sampleLine, options Options) (*layout, error) {
-	if len(sample) == 0 {
-		return nil, nil
-	}
 	switch options.Format {
 	case JSONLines:
 		return jsonLayout(sample, options)
@@ -117,13 +124,30 @@ func newParser(l *layout) *parser {
 
 func (p *parser) parse(text string, record *Record) error {
 	err := p.fill(text, record)
-	if err == nil {
+	switch {
+	case record.Line <= p.headerLine:
+		if err == nil && record.Line < p.headerLine && p.isComplete(record) {
+			return fmt.Errorf("this row looks like a request but comes before the header on line %d; move or remove it", p.headerLine)
+		}
+		return errNoRequest
+	case err == nil:
 		return nil
-	}
-	if strings.TrimSpace(text) == "" {
+	case isBlank(text):
 		return errNoRequest
 	}
-	return p.reconsider(text, record.Line, err)
+	if r, ok := p.extractor.(reviewer); ok {
+		return r.review(text, record.Line, err)
+	}
+	return err
+}
+
+func (p *parser) isComplete(record *Record) bool {
+	for i, field := range p.options.Fields {
+		if record.Values[i] == "" && !field.Optional {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *parser) fill(text string, record *Record) (err error) {

@@ -22,7 +22,7 @@ func parseDecimal(text string) (d decimal, ok bool) {
 	if text != "" && (text[0] == '.' || text[0] == ',') {
 		mark := text[0]
 		if d.fraction, text = cutDigits(text[1:]); mark == ',' && d.mayBeGrouped() && text == "" {
-			return decimal{}, false
+			return d, false
 		}
 	}
 	if text != "" && (text[0] == 'e' || text[0] == 'E') {
@@ -92,7 +92,7 @@ var (
 // who saved it.
 func parseCost(text string, inTable bool) (int64, error) {
 	d, ok := parseDecimal(text)
-	if ok && inTable && d.mayBeGrouped() && d.exponent == 0 {
+	if inTable && d.mayBeGrouped() && d.exponent == 0 {
 		return 0, errGroupedCost
 	}
 	cost, exact := d.scaled(0)

@@ -6,7 +6,6 @@
 package logfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -110,7 +109,7 @@ func (r *Reader) Next(b *Block) error {
 			}
 			break
 		}
-		if len(text) > 0 {
+		if len(text) > 0 && r.layout != nil {
 			b.text = append(b.text, text...)
 			b.spans = append(b.spans, span{line: line, end: len(b.text)})
 		}
@@ -121,11 +120,11 @@ func (r *Reader) Next(b *Block) error {
 	return nil
 }
 
-// detect sets the layout from the lines ahead. It leaves it unset if no text
-// precedes the end of the log or a line that is too long.
+// detect sets the layout from the lines ahead. It leaves it unset if the next
+// line is blank, too long or not there.
 func (r *Reader) detect() error {
 	head, err := r.lines.head()
-	if err != nil || len(bytes.TrimSpace(head)) == 0 {
+	if err != nil || head == nil {
 		return err
 	}
 	if r.layout, err = detectLayout(sampleLines(string(head), r.lines.line), r.options); err != nil {

@@ -11,14 +11,14 @@ var (
 )
 
 // splitRow reads the table row that starts text, and returns where it ends or
-// fails. Unless cells is nil it sets it to the row's cells, as written.
+// fails. It ends at lineEnd unless that lies inside quotes. Unless cells is nil,
+// it is set to the row's cells as written.
 //
 // A quote is special only at the start of a cell, so 5" disk needs no escape.
-func splitRow(text string, delimiter byte, cells *[]string) (int, error) {
+func splitRow(text string, lineEnd int, delimiter byte, cells *[]string) (int, error) {
 	if cells != nil {
 		*cells = (*cells)[:0]
 	}
-	lineEnd := indexFrom(text, 0, '\n')
 	for start := 0; ; {
 		end := skipPadding(text, start, delimiter)
 		if end < lineEnd && text[end] == '"' {

@@ -62,11 +62,11 @@ func (s *splitter) next() (text []byte, line int, err error) {
 	return text, line, err
 }
 
-// head returns the whole lines ahead without consuming them: at least one,
-// unless the text ends or the next line is too long.
+// head returns the whole lines ahead without consuming them, or nil unless the
+// first of them has text and is not too long.
 func (s *splitter) head() ([]byte, error) {
-	_, err := s.lineEnd()
-	if errors.Is(err, errTooLong) || errors.Is(err, io.EOF) {
+	end, err := s.lineEnd()
+	if errors.Is(err, errTooLong) || errors.Is(err, io.EOF) || err == nil && isBlank(view(s.unread[:end])) {
 		return nil, nil
 	}
 	for err == nil && !s.atEnd && len(s.unread) < readBytes/2 {
@@ -106,7 +106,7 @@ func (s *splitter) lineEnd() (int, error) {
 func (s *splitter) rowEnd(firstLine int) (int, error) {
 	for {
 		whole := s.unread[:bytes.LastIndexByte(s.unread, '\n')+1]
-		end, err := splitRow(view(whole), s.delimiter, nil)
+		end, err := splitRow(view(whole), firstLine, s.delimiter, nil)
 		switch {
 		case end <= firstLine, err == nil && end <= maxRecordBytes:
 			return max(end, firstLine), nil

@@ -17,7 +17,7 @@ type table struct {
 }
 
 func (t *table) extract(text string, slots []string) error {
-	if _, err := splitRow(text, t.delimiter, &t.cells); err != nil {
+	if _, err := splitRow(text, len(text), t.delimiter, &t.cells); err != nil {
 		return err
 	}
 	if err := t.checkWidth(); err != nil {
@@ -58,9 +58,9 @@ func (t *table) isPadded() bool {
 	return true
 }
 
-// reconsider excuses titles, empty rows and headers.
-func (t *table) reconsider(text string, line int, err error) error {
-	if line <= t.line || strings.Trim(text, " \t\""+string(t.delimiter)) == "" {
+// review excuses empty rows and repeated headers.
+func (t *table) review(text string, line int, err error) error {
+	if strings.Trim(text, " \t\""+string(t.delimiter)) == "" {
 		return errNoRequest
 	}
 	if _, ok := declaredDelimiter(text); ok {

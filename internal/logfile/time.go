@@ -47,8 +47,10 @@ type timeParser struct {
 }
 
 func (p *timeParser) parse(text string) (int64, error) {
-	if number, ok := parseDecimal(text); ok {
-		return p.fromNumber(number)
+	if !startsWithYear(text) {
+		if number, ok := parseDecimal(text); ok {
+			return p.fromNumber(number)
+		}
 	}
 	micros, err := p.parseText(text)
 	if err == nil && !inRange(micros) {
@@ -56,6 +58,9 @@ func (p *timeParser) parse(text string) (int64, error) {
 	}
 	return micros, err
 }
+
+// startsWithYear spots the commonest dates, which cannot be numbers.
+func startsWithYear(text string) bool { return len(text) > 7 && text[4] == '-' && text[7] == '-' }
 
 func inRange(micros int64) bool { return rollcap.ValidateTime(time.UnixMicro(micros)) == nil }
 
@@ -83,7 +88,7 @@ func (p *timeParser) fromNumber(number decimal) (int64, error) {
 func (p *timeParser) parseText(text string) (int64, error) {
 	date, clock := cutDate(text)
 	midnight, err := p.dates.lookUp(date)
-	if errors.Is(err, errNotTime) {
+	if err != nil && errors.Is(err, errNotTime) {
 		return parseWhole(text)
 	}
 	if err != nil || clock == "" {
@@ -99,6 +104,9 @@ func (p *timeParser) parseText(text string) (int64, error) {
 
 // cutDate splits text where its time of day starts.
 func cutDate(text string) (date, clock string) {
+	if len(text) > 13 && text[13] == ':' && !isDigit(text[10]) && startsWithYear(text) { // as in RFC 3339
+		return text[:11], text[11:]
+	}
 	colon := strings.IndexByte(text, ':')
 	if colon < 0 {
 		return text, ""
@@ -115,20 +123,26 @@ func cutDate(text string) (date, clock string) {
 
 // cutClock reads 9:30, 09:30:00.25 or 9:30 PM.
 func cutClock(text string) (sinceMidnight time.Duration, rest string, ok bool) {
-	digits, rest := cutDigits(text)
-	hour := smallNumber(digits)
+	if len(text) < len("9:30") || !isDigit(text[0]) {
+		return 0, "", false
+	}
+	hour, rest := int(text[0]-'0'), text[1:]
+	if isDigit(rest[0]) {
+		hour, rest = hour*10+int(rest[0]-'0'), rest[1:]
+	}
 	minute, rest, ok := cutSixtieths(rest)
-	if !ok || digits == "" || len(digits) > 2 || hour > 23 || minute > 59 {
+	if !ok || hour > 23 || minute > 59 {
 		return 0, "", false
 	}
 	second, rest, hasSeconds := cutSixtieths(rest)
 	micros := 0
 	if hasSeconds && len(rest) > 1 && (rest[0] == '.' || rest[0] == ',') {
-		digits, rest = cutDigits(rest[1:])
-		digits = digits[:min(len(digits), 6)]
-		micros = smallNumber(digits) * [...]int{0, 1e5, 1e4, 1e3, 100, 10, 1}[len(digits)]
+		micros, rest = cutMicros(rest[1:])
 	}
-	if rest = trimSpace(rest); len(rest) >= 2 && lower(rest[1]) == 'm' && (lower(rest[0]) == 'a' || lower(rest[0]) == 'p') {
+	if len(rest) > 1 { // more than Z
+		rest = trimSpace(rest)
+	}
+	if len(rest) >= 2 && lower(rest[1]) == 'm' && (lower(rest[0]) == 'a' || lower(rest[0]) == 'p') {
 		if hour < 1 || hour > 12 {
 			return 0, "", false
 		}
@@ -141,12 +155,26 @@ func cutClock(text string) (sinceMidnight time.Duration, rest string, ok bool) {
 	return time.Duration((hour*60+minute)*60+second)*time.Second + time.Duration(micros)*time.Microsecond, rest, second <= 60
 }
 
+// microsInPlace is the worth of each digit in a fraction of a second.
+var microsInPlace = [...]int{100_000, 10_000, 1000, 100, 10, 1}
+
+// cutMicros reads the digits of a fraction of a second, dropping the finer ones.
+func cutMicros(text string) (micros int, rest string) {
+	n := 0
+	for ; n < len(text) && isDigit(text[n]); n++ {
+		if n < len(microsInPlace) {
+			micros += int(text[n]-'0') * microsInPlace[n]
+		}
+	}
+	return micros, text[n:]
+}
+
 // cutSixtieths reads a colon and two digits.
 func cutSixtieths(text string) (n int, rest string, ok bool) {
-	if len(text) < 3 || text[0] != ':' || !isDigit(text[1]) || !isDigit(text[2]) {
+	if len(text) < 3 || text[0] != ':' || max(text[1]-'0', text[2]-'0') > 9 {
 		return 0, text, false
 	}
-	return smallNumber(text[1:3]), text[3:], true
+	return int(text[1]-'0')*10 + int(text[2]-'0'), text[3:], true
 }
 
 // lower folds the case of an ASCII letter.

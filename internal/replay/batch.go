@@ -43,7 +43,7 @@ type batch struct {
 
 // parse fills the batch from its block. Of the log it reads only what is fixed
 // while a file loads.
-func (b *batch) parse(l *Log, skipBad bool) error {
+func (b *batch) parse(l *requestLog, skipBad bool) error {
 	if b.keys == nil {
 		b.keys = make([]keyBatch, len(l.columns))
 	}
@@ -71,6 +71,9 @@ func (b *batch) parse(l *Log, skipBad bool) error {
 			}
 		}
 	}
+	for i := range b.keys {
+		b.keys[i].digestAll()
+	}
 	return nil
 }
 
@@ -96,7 +99,6 @@ func (b *batch) addKeys(columns []keyColumn, values []string) error {
 		if err != nil {
 			return withValues(err, b.values)
 		}
-		keys.digests = append(keys.digests, digestOf(text[len(keys.text):]))
 		keys.text, keys.ends = text, append(keys.ends, len(text))
 	}
 	return nil

@@ -30,7 +30,7 @@ func ParseAlternatives(p *policy.Policy, lists []string) ([]Alternative, error) 
 			if err != nil {
 				return nil, fmt.Errorf("%q: %w", list, err)
 			}
-			if alternative.rule != p.Rules[alternative.index].Rule && !slices.Contains(alternatives, alternative) {
+			if !slices.Contains(alternatives, alternative) {
 				alternatives = append(alternatives, alternative)
 			}
 		}

@@ -18,8 +18,17 @@ type verdict struct {
 	refusedBy wire.RuleSet
 }
 
-// WriteDecisions writes a line of JSON for each request, in the order judged.
-func (l *Log) WriteDecisions(ctx context.Context, w io.Writer) error {
+// WriteDecisions writes a line of JSON for each request in the logs at paths,
+// in the order judged. It writes nothing unless all of them can be read.
+func WriteDecisions(ctx context.Context, w io.Writer, paths []string, options Options) (Skipped, error) {
+	l, err := load(paths, options)
+	if err != nil {
+		return Skipped{}, err
+	}
+	return l.skipped, l.writeDecisions(ctx, w)
+}
+
+func (l *requestLog) writeDecisions(ctx context.Context, w io.Writer) error {
 	const batchSize, batches = 8192, 4
 	l.progress.begin("judging", int64(l.requests))
 	// Batches go round between judging and writing. Neither channel can fill.
@@ -31,7 +40,7 @@ func (l *Log) WriteDecisions(ctx context.Context, w io.Writer) error {
 	group.Go(func() error {
 		defer close(judged)
 		var batch []verdict
-		err := l.judgeAll(ctx, l.policy.LimiterRules(), wholeLog, func(r row, d rollcap.Decision, refusedBy wire.RuleSet) {
+		err := l.judgeAll(ctx, l.policy.LimiterRules(), l.pages, func(r row, d rollcap.Decision, refusedBy wire.RuleSet) {
 			if batch = append(batch, verdict{d, r.line(), refusedBy}); len(batch) == batchSize {
 				judged <- batch
 				select {
@@ -60,14 +69,14 @@ func (l *Log) WriteDecisions(ctx context.Context, w io.Writer) error {
 }
 
 type verdictEncoder struct {
-	log       *Log
+	log       *requestLog
 	decisions *wire.DecisionEncoder
 	// openings holds, for each file, all that precedes a line's number.
 	openings []string
 	text     []byte
 }
 
-func (l *Log) newVerdictEncoder() *verdictEncoder {
+func (l *requestLog) newVerdictEncoder() *verdictEncoder {
 	e := &verdictEncoder{log: l, decisions: wire.NewDecisionEncoder(l.policy.LimiterRules())}
 	for _, f := range l.files {
 		opening := `{"line":`

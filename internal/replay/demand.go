@@ -1,5 +1,12 @@
 package replay
 
+import (
+	"cmp"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
 // A peak is the rolling window with the most demand. Of equal ones, it is the
 // first to end.
 type peak struct {
@@ -9,10 +16,19 @@ type peak struct {
 	key         keyID
 }
 
-// demand is what the requests asked of one rule, whatever its limit.
-type demand struct {
-	overall, oneKey peak
-	keys            []keyDemand // by id
+func comparePeaks(a, b peak) int {
+	return cmp.Or(cmp.Compare(b.demand, a.demand), cmp.Compare(a.last, b.last), cmp.Compare(a.key, b.key))
+}
+
+// A gauge measures what the requests asked of one rule, whatever its limit.
+type gauge struct {
+	shape
+	column int
+	window int64 // in microseconds
+
+	overall  peak
+	keyPeaks []peak      // by part
+	keys     []keyDemand // by id
 }
 
 type keyDemand struct {
@@ -20,44 +36,77 @@ type keyDemand struct {
 	requests uint32
 }
 
-// measureDemand slides a window, in microseconds, over the requests that have
-// a key in the column.
-func (l *Log) measureDemand(column int, window int64) demand {
-	d := demand{keys: make([]keyDemand, l.columns[column].keys.count+1)}
-	oldest := cursor{rest: l.pages, width: l.width()}
-	var total uint64
-	for r := range l.rows() {
-		now, id, cost := r.micros(), r.key(column), uint64(l.cost(r))
-		if id == noKey {
-			continue
-		}
-		old := oldest.row()
-		for ; old.micros() <= now-window || old.key(column) == noKey; old = oldest.row() {
-			if oldID := old.key(column); oldID != noKey {
-				total -= uint64(l.cost(old))
-				d.keys[oldID].inWindow -= uint64(l.cost(old))
-			}
-			oldest.advance()
-		}
-		if total += cost; total > d.overall.demand {
-			d.overall = peak{demand: total, first: old.micros(), last: now}
-		}
-		key := &d.keys[id]
-		key.requests++
-		if key.inWindow += cost; key.inWindow > d.oneKey.demand {
-			d.oneKey = peak{demand: key.inWindow, last: now, key: id}
-		}
+func (l *requestLog) newGauge(rule int) *gauge {
+	return &gauge{
+		shape:  l.shape,
+		column: l.columnOf[rule],
+		window: l.policy.Rules[rule].Window.Microseconds(),
+		keys:   make([]keyDemand, l.keysOf(rule).count+1),
 	}
-	d.oneKey.first = l.firstUse(column, d.oneKey.key, d.oneKey.last-window)
-	return d
 }
 
-// firstUse returns the time of a key's first request after a moment.
-func (l *Log) firstUse(column int, id keyID, after int64) int64 {
-	for r := range l.rows() {
-		if r.key(column) == id && r.micros() > after {
-			return r.micros()
+// slide moves the window over the rows that have a key. It calls leave for each
+// row that drops out, and enter for each that comes in, with the oldest one left.
+func (g *gauge) slide(rows pageList, leave func(row), enter func(r, oldest row)) {
+	tail := cursor{rest: rows, width: g.width()}
+	for r := range rows.rows(tail.width) {
+		if r.key(g.column) == noKey {
+			continue
+		}
+		oldest, start := tail.row(), r.micros()-g.window
+		for ; oldest.micros() <= start || oldest.key(g.column) == noKey; oldest = tail.row() {
+			if oldest.key(g.column) != noKey {
+				leave(oldest)
+			}
+			tail.advance()
+		}
+		enter(r, oldest)
+	}
+}
+
+// measureOverall finds the peak of all keys together.
+func (g *gauge) measureOverall(rows pageList) {
+	var total uint64
+	g.slide(rows, func(r row) { total -= uint64(g.cost(r)) }, func(r, oldest row) {
+		if total += uint64(g.cost(r)); total > g.overall.demand {
+			g.overall = peak{demand: total, first: oldest.micros(), last: r.micros()}
+		}
+	})
+}
+
+// startMeasuringKeys measures each key in the group. No key may be in two parts.
+func (g *gauge) startMeasuringKeys(group *errgroup.Group, parts []pageList) {
+	g.keyPeaks = make([]peak, len(parts))
+	for i, part := range parts {
+		group.Go(func() error {
+			g.keyPeaks[i] = g.measureKeys(part)
+			return nil
+		})
+	}
+}
+
+func (g *gauge) measureKeys(rows pageList) (best peak) {
+	g.slide(rows, func(r row) { g.keys[r.key(g.column)].inWindow -= uint64(g.cost(r)) }, func(r, _ row) {
+		id := r.key(g.column)
+		key := &g.keys[id]
+		key.requests++
+		if key.inWindow += uint64(g.cost(r)); key.inWindow >= best.demand {
+			if p := (peak{demand: key.inWindow, last: r.micros(), key: id}); comparePeaks(p, best) < 0 {
+				best = p
+			}
+		}
+	})
+	return best
+}
+
+// busiestKey returns the highest peak that a key reached by itself.
+func (g *gauge) busiestKey(parts []pageList) peak {
+	best := slices.MinFunc(g.keyPeaks, comparePeaks)
+	for r := range parts[slices.Index(g.keyPeaks, best)].rows(g.width()) {
+		if r.key(g.column) == best.key && r.micros() > best.last-g.window {
+			best.first = r.micros()
+			break
 		}
 	}
-	return 0
+	return best
 }

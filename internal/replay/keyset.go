@@ -6,20 +6,12 @@ import (
 	"slices"
 )
 
-// A digest identifies a key by 96 randomly seeded bits, which spares each
-// look-up a second cache miss to compare text. Among a billion keys, the chance
-// that any two share one is below one in a hundred billion.
-type digest struct {
-	high      uint32
-	low, more uint32
-}
+// A digest stands for a key. A slot keeps 96 of its randomly seeded bits, which
+// spares each look-up a second cache miss to compare text. Among a billion keys,
+// the chance that any two share them is below one in a hundred billion.
+type digest struct{ first, second uint64 }
 
 var digestSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
-
-func digestOf(key []byte) digest {
-	first, second := maphash.Bytes(digestSeeds[0], key), maphash.Bytes(digestSeeds[1], key)
-	return digest{uint32(first >> 32), uint32(first), uint32(second)}
-}
 
 // A keyList holds keys end to end.
 type keyList struct {
@@ -41,12 +33,21 @@ type keyBatch struct {
 	digests []digest
 }
 
-func (b *keyBatch) truncate(rows int) {
-	b.ends, b.digests = b.ends[:rows], b.digests[:rows]
-	if rows == 0 {
-		b.text = b.text[:0]
+func (l *keyList) truncate(keys int) {
+	if l.ends = l.ends[:keys]; keys == 0 {
+		l.text = l.text[:0]
 	} else {
-		b.text = b.text[:b.ends[rows-1]]
+		l.text = l.text[:l.ends[keys-1]]
+	}
+}
+
+// digestAll runs once the keys are all written: hashing bytes straight after
+// storing them stalls the processor.
+func (b *keyBatch) digestAll() {
+	b.digests = slices.Grow(b.digests[:0], len(b.ends))[:len(b.ends)]
+	for i := range b.digests {
+		key := b.at(i)
+		b.digests[i].first, b.digests[i].second = maphash.Bytes(digestSeeds[0], key), maphash.Bytes(digestSeeds[1], key)
 	}
 }
 
@@ -63,7 +64,8 @@ type keySet struct {
 }
 
 type keySlot struct {
-	digest digest
+	first  uint64
+	second uint32
 	id     keyID
 }
 
@@ -83,7 +85,7 @@ func (s *keySet) intern(batch *keyBatch, ids []uint32, stride int) {
 		slot := s.find(d)
 		if slot.id == noKey {
 			s.count++
-			*slot = keySlot{d, keyID(s.count)}
+			*slot = keySlot{d.first, uint32(d.second), keyID(s.count)}
 			s.fresh.text = append(s.fresh.text, key...)
 			s.fresh.ends = append(s.fresh.ends, len(s.fresh.text))
 		}
@@ -91,7 +93,7 @@ func (s *keySet) intern(batch *keyBatch, ids []uint32, stride int) {
 	}
 	if len(s.fresh.ends) > 0 {
 		s.lists = append(s.lists, keyList{slices.Clone(s.fresh.text), slices.Clone(s.fresh.ends)})
-		s.fresh = keyList{s.fresh.text[:0], s.fresh.ends[:0]}
+		s.fresh.truncate(0)
 	}
 }
 
@@ -106,12 +108,12 @@ func (s *keySet) warm(digests []digest) {
 }
 
 // home takes the top bits, so that growing walks both tables in order.
-func (s *keySet) home(d digest) int { return int(uint64(d.high) * uint64(len(s.slots)) >> 32) }
+func (s *keySet) home(d digest) int { return int(d.first >> 32 * uint64(len(s.slots)) >> 32) }
 
 // find returns the digest's slot, or the empty one where it belongs.
 func (s *keySet) find(d digest) *keySlot {
 	for i := s.home(d); ; i = (i + 1) & (len(s.slots) - 1) {
-		if slot := &s.slots[i]; slot.digest == d || slot.id == noKey {
+		if slot := &s.slots[i]; slot.first == d.first && slot.second == uint32(d.second) || slot.id == noKey {
 			return slot
 		}
 	}
@@ -127,7 +129,7 @@ func (s *keySet) reserve(more int) {
 		s.slots = make([]keySlot, size)
 		for _, slot := range old {
 			if slot.id != noKey {
-				*s.find(slot.digest) = slot
+				*s.find(digest{slot.first, uint64(slot.second)}) = slot
 			}
 		}
 	}

@@ -44,9 +44,9 @@ func (o Options) reading() logfile.Options {
 	return reading
 }
 
-// Load reads the logs at paths and orders their requests by time, then by
+// load reads the logs at paths and orders their requests by time, then by
 // path, then by line.
-func Load(paths []string, options Options) (*Log, error) {
+func load(paths []string, options Options) (*requestLog, error) {
 	l := newLog(options.Policy, options.CostField != "", options.Progress)
 	l.times.first = math.MaxInt64
 	size, err := totalSize(paths)
@@ -54,10 +54,10 @@ func Load(paths []string, options Options) (*Log, error) {
 		return nil, err
 	}
 	l.progress.begin("reading", size)
-	load := loader{Log: l, options: options, batches: make([]batch, workers())}
+	ld := loader{requestLog: l, options: options, batches: make([]batch, workers())}
 	for _, path := range paths {
-		if err := load.readPath(path); err != nil {
-			return nil, locate(load.name(), err)
+		if err := ld.readPath(path); err != nil {
+			return nil, locate(ld.name(), err)
 		}
 	}
 	for i := range l.columns {
@@ -99,10 +99,10 @@ func locate(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// A loader fills a Log. Its workers take turns to read a block, parse side by
+// A loader fills a requestLog. Its workers take turns to read a block, parse side by
 // side, and add their batches in the order in which they read.
 type loader struct {
-	*Log
+	*requestLog
 	options Options
 	batches []batch // one for each worker
 
@@ -131,11 +131,11 @@ func (l *loader) readPath(path string) error {
 }
 
 func (l *loader) read(src io.Reader) error {
-	reader, err := logfile.NewReader(countingReader{src, l.progress}, l.options.reading())
+	l.stop.Store(nil)
+	reader, err := logfile.NewReader(source{src, l}, l.options.reading())
 	if err != nil {
 		return err
 	}
-	l.stop.Store(nil)
 	l.added = make(chan struct{})
 	close(l.added)
 	var wg sync.WaitGroup
@@ -158,7 +158,7 @@ func (l *loader) work(reader *logfile.Reader, b *batch) {
 		l.reading.Unlock()
 
 		if err == nil {
-			err = b.parse(l.Log, l.options.SkipBad)
+			err = b.parse(l.requestLog, l.options.SkipBad)
 		}
 		<-previous
 		if l.stop.Load() == nil {
@@ -189,13 +189,18 @@ func (l *loader) add(b *batch) {
 	l.requests += len(b.words) / width
 }
 
-type countingReader struct {
+// A source reports its progress, and ends once the loader has stopped, so that
+// a worker which is reading ahead does not delay an error.
+type source struct {
 	io.Reader
-	progress *Progress
+	loader *loader
 }
 
-func (r countingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.progress.advance(n)
+func (s source) Read(p []byte) (int, error) {
+	if s.loader.stop.Load() != nil {
+		return 0, io.EOF
+	}
+	n, err := s.Reader.Read(p)
+	s.loader.progress.advance(n)
 	return n, err
 }

@@ -1,10 +1,9 @@
 // Package replay answers "whom would these rules have refused?" for a request
-// log. [Load] reads and orders the requests; the [Log] then puts them to the
-// real limiter, for a [Summary] or for each decision.
+// log. It loads the requests, orders them by time and puts them to the real
+// limiter, for a [Summary] or for each decision.
 package replay
 
 import (
-	"iter"
 	"runtime"
 	"slices"
 	"sort"
@@ -12,8 +11,8 @@ import (
 	"github.com/rollcap/rollcap/internal/policy"
 )
 
-// A Log is a policy's view of some requests, in time order.
-type Log struct {
+// A requestLog is a policy's view of some requests, in time order.
+type requestLog struct {
 	policy   *policy.Policy
 	progress *Progress
 
@@ -43,8 +42,8 @@ type file struct {
 	linesBefore uint32
 }
 
-func newLog(p *policy.Policy, hasCost bool, progress *Progress) *Log {
-	l := &Log{policy: p, progress: progress}
+func newLog(p *policy.Policy, hasCost bool, progress *Progress) *requestLog {
+	l := &requestLog{policy: p, progress: progress}
 	fields := p.Fields()
 	for i := range p.Rules {
 		rule := &p.Rules[i]
@@ -64,16 +63,21 @@ func newLog(p *policy.Policy, hasCost bool, progress *Progress) *Log {
 	return l
 }
 
-// Skipped reports the bad lines that Options.SkipBad passed over.
-func (l *Log) Skipped() Skipped { return l.skipped }
-
-func (l *Log) rows() iter.Seq[row] { return l.pages.rows(l.width()) }
+// takeParts gives up the rows, in parts that can be judged apart. Requests under
+// different keys cannot affect each other if every rule has the same key.
+func (l *requestLog) takeParts() []pageList {
+	rows := l.pages
+	if l.pages = nil; l.keyColumns > 1 {
+		return []pageList{rows}
+	}
+	return divideByKey(rows, l.width(), l.columns[0].keys.count)
+}
 
 // keysOf returns the keys that a rule has seen.
-func (l *Log) keysOf(rule int) *keySet { return &l.columns[l.columnOf[rule]].keys }
+func (l *requestLog) keysOf(rule int) *keySet { return &l.columns[l.columnOf[rule]].keys }
 
 // place returns the index of a row's file and its line there.
-func (l *Log) place(rowLine uint32) (fileIndex int, line uint32) {
+func (l *requestLog) place(rowLine uint32) (fileIndex int, line uint32) {
 	fileIndex = sort.Search(len(l.files), func(i int) bool { return l.files[i].linesBefore >= rowLine }) - 1
 	return fileIndex, rowLine - l.files[fileIndex].linesBefore
 }

@@ -29,42 +29,91 @@ func sortByTime(rows pageList, width int, times timeRange) pageList {
 	if !times.unordered {
 		return rows
 	}
-	d := digit{origin: times.first, inSeconds: !times.fraction}
-	totalBits := bits.Len64(d.offset(times.last))
+	d := digit{of: ofMicros, origin: times.first}
+	if !times.fraction {
+		d.of = ofSeconds
+	}
+	totalBits := bits.Len64(d.timeOffset(times.last))
 	passes := (totalBits + maxDigitBits - 1) / maxDigitBits
 	d.bits = (totalBits + passes - 1) / passes
-
-	// A dealer's open pages are worth having only for many rows.
-	dealers := make([]dealer, min(workers(), 1+len(rows)>>d.bits))
+	team := newDealers(rows, d)
 	for ; d.shift < totalBits; d.shift += d.bits {
-		var wg sync.WaitGroup
-		for i := range dealers {
-			share := rows[i*len(rows)/len(dealers) : (i+1)*len(rows)/len(dealers)]
-			wg.Go(func() { dealers[i].deal(share, width, d) })
-		}
-		wg.Wait()
-		rows = rows[:0]
-		for bucket := range 1 << d.bits {
-			for i := range dealers {
-				rows = dealers[i].collect(rows, bucket)
-			}
-		}
+		rows = slices.Concat(team.deal(rows, width, d)...)
 	}
 	return rows
 }
 
-// A digit is the part of the time that one pass sorts by.
+// divideByKey splits rows by their first key, which is one of so many, keeping
+// their order. Each part has few enough keys for its tables to stay in the
+// processor's cache.
+func divideByKey(rows pageList, width, keys int) []pageList {
+	// A part is a range of ids, long enough to have its own cache lines in a
+	// table by id. With few keys, ranges are short so that every worker has some.
+	const shortestRange, usualRange = 4, 13 // in bits
+	keyBits := bits.Len(uint(keys))
+	rangeBits := max(min(usualRange, keyBits-bits.Len(uint(4*workers()))), shortestRange, keyBits-maxDigitBits)
+	if keyBits <= rangeBits {
+		return []pageList{rows}
+	}
+	d := digit{of: ofKey, shift: rangeBits, bits: keyBits - rangeBits}
+	return slices.DeleteFunc(newDealers(rows, d).deal(rows, width, d), func(part pageList) bool { return len(part) == 0 })
+}
+
+// A digit is the bits of a row that one pass deals by.
 type digit struct {
-	origin      int64
-	inSeconds   bool
+	of          digitSource
+	origin      int64 // of times
 	shift, bits int
 }
 
-func (d digit) offset(micros int64) uint64 {
-	if d.inSeconds {
+type digitSource uint8
+
+const (
+	ofMicros digitSource = iota
+	ofSeconds
+	ofKey
+)
+
+func (d *digit) timeOffset(micros int64) uint64 {
+	if d.of == ofSeconds {
 		return uint64(micros-d.origin) / 1e6
 	}
 	return uint64(micros - d.origin)
+}
+
+func (d *digit) bucket(r row) int {
+	value := uint64(r.key(0))
+	if d.of != ofKey {
+		value = d.timeOffset(r.micros())
+	}
+	return int(value >> d.shift & (1<<d.bits - 1))
+}
+
+// dealers share a pass, each taking a stretch of the rows.
+type dealers []dealer
+
+// newDealers adds a dealer only if there are rows enough to fill its pages.
+func newDealers(rows pageList, by digit) dealers {
+	return make(dealers, min(workers(), 1+len(rows)>>by.bits))
+}
+
+// deal moves the rows into a bucket for each value of the digit, keeping their
+// order.
+func (team dealers) deal(rows pageList, width int, by digit) []pageList {
+	var wg sync.WaitGroup
+	for i := range team {
+		stretch := rows[i*len(rows)/len(team) : (i+1)*len(rows)/len(team)]
+		wg.Go(func() { team[i].deal(stretch, width, by) })
+	}
+	wg.Wait()
+	buckets := make([]pageList, 1<<by.bits)
+	for bucket := range buckets {
+		for i := range team {
+			team[i].retire(bucket)
+			buckets[bucket], team[i].full[bucket] = append(buckets[bucket], team[i].full[bucket]...), nil
+		}
+	}
+	return buckets
 }
 
 // A dealer deals rows into buckets, reusing the pages that it has emptied.
@@ -75,27 +124,21 @@ type dealer struct {
 }
 
 func (d *dealer) deal(rows pageList, width int, by digit) {
-	mask := uint64(1)<<by.bits - 1
 	for _, source := range rows {
 		for p := source; len(p) > 0; p = p[width:] {
-			bucket := by.offset(row(p).micros()) >> by.shift & mask
-			target := d.open[bucket]
-			if cap(target)-len(target) < width {
-				target = d.turnPage(bucket, width)
+			bucket := by.bucket(row(p))
+			if open := d.open[bucket]; cap(open)-len(open) < width {
+				d.open[bucket] = d.turnPage(bucket, width)
 			}
-			// For a few words this beats a call to copy.
-			for _, word := range p[:width] {
-				target = append(target, word)
-			}
-			d.open[bucket] = target
+			d.open[bucket] = append(d.open[bucket], p[:width]...)
 		}
 		d.spare = append(d.spare, source[:0])
 	}
 }
 
 // turnPage retires a bucket's open page and returns an empty one.
-func (d *dealer) turnPage(bucket uint64, width int) page {
-	d.retire(int(bucket))
+func (d *dealer) turnPage(bucket, width int) page {
+	d.retire(bucket)
 	last := len(d.spare) - 1
 	if last < 0 {
 		return make(page, 0, pageRows*width)
@@ -110,12 +153,4 @@ func (d *dealer) retire(bucket int) {
 		d.full[bucket] = append(d.full[bucket], d.open[bucket])
 	}
 	d.open[bucket] = nil
-}
-
-// collect moves a bucket's pages to the end of rows.
-func (d *dealer) collect(rows pageList, bucket int) pageList {
-	d.retire(bucket)
-	rows = append(rows, d.full[bucket]...)
-	d.full[bucket] = slices.Delete(d.full[bucket], 0, len(d.full[bucket]))
-	return rows
 }

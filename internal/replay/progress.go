@@ -67,6 +67,19 @@ func (p *Progress) Stop() {
 	}
 }
 
+// StopBefore returns a writer to the same terminal, whose first write stops p.
+func (p *Progress) StopBefore(terminal io.Writer) io.Writer { return stoppingWriter{terminal, p} }
+
+type stoppingWriter struct {
+	io.Writer
+	progress *Progress
+}
+
+func (w stoppingWriter) Write(text []byte) (int, error) {
+	w.progress.Stop()
+	return w.Writer.Write(text)
+}
+
 func (p *Progress) begin(name string, total int64) {
 	if p != nil {
 		p.step.Store(&step{name: name, total: total})

@@ -1,6 +1,9 @@
 package replay
 
-import "iter"
+import (
+	"iter"
+	"unsafe"
+)
 
 // A row is one request, packed into words without pointers: its time, its
 // line, a key's id for each key column, and its cost if the log has costs.
@@ -22,6 +25,12 @@ const noKey keyID = 0
 func (r row) micros() int64        { return int64(r[wordTimeLow]) | int64(r[wordTimeHigh])<<32 }
 func (r row) line() uint32         { return r[wordLine] }
 func (r row) key(column int) keyID { return keyID(r[wordFirstKey+column]) }
+
+// keyText returns the bytes of a key's id, which serve the limiter as the key.
+// They are valid until the row moves.
+func (r row) keyText(column int) string {
+	return unsafe.String((*byte)(unsafe.Pointer(&r[wordFirstKey+column])), unsafe.Sizeof(noKey))
+}
 
 // A shape says which words a row has.
 type shape struct {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -83,24 +84,33 @@ type Peak struct {
 	Span
 }
 
-// Summarize judges the log under its policy and under each alternative. It
-// lists up to top of each rule's most refused keys.
-func (l *Log) Summarize(ctx context.Context, top int, alternatives []Alternative) (*Summary, error) {
+// Summarize judges the logs at paths under the policy and under each
+// alternative. It lists up to top of each rule's most refused keys.
+func Summarize(ctx context.Context, paths []string, options Options, top int, alternatives []Alternative) (*Summary, error) {
+	l, err := load(paths, options)
+	if err != nil {
+		return nil, err
+	}
 	l.progress.begin("judging", int64(l.requests)*int64(1+len(alternatives)))
 	rules := l.policy.LimiterRules()
+	gauges := make([]*gauge, len(rules))
+	var measuring sync.WaitGroup
+	for i := range rules {
+		gauges[i] = l.newGauge(i)
+		measuring.Go(func() { gauges[i].measureOverall(l.pages) })
+	}
+	measuring.Wait()
+
+	parts := l.takeParts()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(workers()) // which also bounds the limiters in memory
-	current := l.startTally(ctx, group, rules, ^wire.RuleSet(0))
+	current := l.startTally(ctx, group, parts, rules, ^wire.RuleSet(0))
 	others := make([]*tally, len(alternatives))
 	for i, a := range alternatives {
-		others[i] = l.startTally(ctx, group, a.within(l.policy), 1<<a.index)
+		others[i] = l.startTally(ctx, group, parts, a.within(l.policy), 1<<a.index)
 	}
-	demands := make([]demand, len(rules))
-	for i, rule := range rules {
-		group.Go(func() error {
-			demands[i] = l.measureDemand(l.columnOf[i], rule.Window.Microseconds())
-			return nil
-		})
+	for _, g := range gauges {
+		g.startMeasuringKeys(group, parts)
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -116,7 +126,7 @@ func (l *Log) Summarize(ctx context.Context, top int, alternatives []Alternative
 		s.Span = new(spanOf(l.times.first, l.times.last))
 	}
 	for i := range rules {
-		s.Rules = append(s.Rules, l.summarizeRule(i, current, demands[i], top))
+		s.Rules = append(s.Rules, l.summarizeRule(i, current, gauges[i], parts, top))
 	}
 	for i, a := range alternatives {
 		s.Rules[a.index].compareWith(Comparison{others[i].outcome(a.index, a.rule), int(others[i].refused.Load()), false}, refused)
@@ -124,7 +134,7 @@ func (l *Log) Summarize(ctx context.Context, top int, alternatives []Alternative
 	return s, nil
 }
 
-func (l *Log) summarizeRule(index int, t *tally, d demand, top int) RuleSummary {
+func (l *requestLog) summarizeRule(index int, t *tally, g *gauge, parts []pageList, top int) RuleSummary {
 	rule, keys := &l.policy.Rules[index], l.keysOf(index)
 	s := RuleSummary{
 		Name: rule.Name, Key: []string{}, Outcome: t.outcome(index, rule.Rule),
@@ -133,12 +143,13 @@ func (l *Log) summarizeRule(index int, t *tally, d demand, top int) RuleSummary 
 	for _, field := range rule.Key {
 		s.Key = append(s.Key, field.Name)
 	}
-	for _, key := range mostRefused(keys, t.byKey[index], top) {
-		s.MostRefused = append(s.MostRefused, KeyRefusals{rule.DisplayKey(string(key.text)), int(d.keys[key.id].requests), int(key.refused)})
+	for _, key := range mostRefused(rule, keys, t.byKey[index], top) {
+		s.MostRefused = append(s.MostRefused, KeyRefusals{key.text, int(g.keys[key.id].requests), int(key.refused)})
 	}
 	if keys.count > 0 {
-		s.BusiestWindow = &Peak{Demand: d.overall.demand, Span: spanOf(d.overall.first, d.overall.last)}
-		s.BusiestKey = &Peak{rule.DisplayKey(keys.text(d.oneKey.key)), d.oneKey.demand, spanOf(d.oneKey.first, d.oneKey.last)}
+		s.BusiestWindow = &Peak{Demand: g.overall.demand, Span: spanOf(g.overall.first, g.overall.last)}
+		busiest := g.busiestKey(parts)
+		s.BusiestKey = &Peak{rule.DisplayKey(keys.text(busiest.key)), busiest.demand, spanOf(busiest.first, busiest.last)}
 	}
 	return s
 }
@@ -153,7 +164,9 @@ func (s *RuleSummary) compareWith(other Comparison, policyRefused int) {
 	if len(s.Compare) == 0 {
 		s.Compare = []Comparison{{s.Outcome, policyRefused, true}}
 	}
-	s.Compare = append(s.Compare, other)
+	if other.Limit != s.Limit || other.window != s.window {
+		s.Compare = append(s.Compare, other)
+	}
 	slices.SortFunc(s.Compare, func(a, b Comparison) int {
 		return cmp.Or(cmp.Compare(a.window, b.window), cmp.Compare(a.Limit, b.Limit))
 	})

@@ -1,16 +1,17 @@
 package replay
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"math/bits"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/wire"
 )
 
@@ -22,16 +23,16 @@ type tally struct {
 	byKey [][]uint32
 }
 
-// startTally judges the log under rules in the group. The tally is complete
+// startTally judges the parts under rules in the group. The tally is complete
 // once the group is done.
-func (l *Log) startTally(ctx context.Context, group *errgroup.Group, rules []rollcap.Rule, watched wire.RuleSet) *tally {
+func (l *requestLog) startTally(ctx context.Context, group *errgroup.Group, parts []pageList, rules []rollcap.Rule, watched wire.RuleSet) *tally {
 	t := &tally{byKey: make([][]uint32, len(rules))}
 	for rule := range rules {
 		if watched&(1<<rule) != 0 {
 			t.byKey[rule] = make([]uint32, l.keysOf(rule).count+1)
 		}
 	}
-	for _, part := range l.shares(workers()) {
+	for _, part := range parts {
 		group.Go(func() error {
 			refused := int64(0)
 			defer func() { t.refused.Add(refused) }()
@@ -62,34 +63,32 @@ func (t *tally) totals(rule int) (requests, keys int) {
 
 type rankedKey struct {
 	id      keyID
-	text    []byte
+	text    string // as shown
 	refused uint32
 }
 
 // mostRefused returns up to n keys, by refusals and then by text.
-func mostRefused(keys *keySet, refusals []uint32, n int) []rankedKey {
+func mostRefused(rule *policy.Rule, keys *keySet, refusals []uint32, n int) []rankedKey {
 	if n == 0 {
 		return nil
 	}
 	compare := func(a, b rankedKey) int {
-		if a.refused != b.refused {
-			return cmp.Compare(b.refused, a.refused)
-		}
-		return bytes.Compare(a.text, b.text)
+		return cmp.Or(cmp.Compare(b.refused, a.refused), strings.Compare(a.text, b.text))
 	}
 	var top []rankedKey
-	// A key must rank above floor, which starts as one never refused.
-	var floor rankedKey
+	fewest := uint32(1) // that a key needs to stand a chance
 	trim := func() {
 		if slices.SortFunc(top, compare); len(top) > n {
-			top, floor = top[:n], top[n-1]
+			top, fewest = top[:n], top[n-1].refused
 		}
 	}
-	for id, text := range keys.all() {
-		if key := (rankedKey{id, text, refusals[id]}); compare(key, floor) < 0 {
-			if top = append(top, key); len(top)/2 > n {
-				trim()
-			}
+	for id, key := range keys.all() {
+		if refusals[id] < fewest {
+			continue
+		}
+		candidate := rankedKey{id, rule.DisplayKey(string(key)), refusals[id]}
+		if top = append(top, candidate); len(top)/2 > n {
+			trim()
 		}
 	}
 	trim()

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const (
+	sample   = "../../examples/logs/resets.csv"
+	policies = "testdata/policies.yaml"
+)
+
+func call(stdin string, args ...string) (status int, stdout, stderr string) {
+	var out, errs strings.Builder
+	status = run(append([]string{}, args...), strings.NewReader(stdin), &out, &errs)
+	return status, out.String(), errs.String()
+}
+
+func mustReplay(t *testing.T, stdin, args string) string {
+	t.Helper()
+	status, stdout, stderr := call(stdin, strings.Fields("replay "+args)...)
+	if status != exitOK || stderr != "" {
+		t.Fatalf("%s: status %d, stderr %s", args, status, stderr)
+	}
+	return stdout
+}
+
+// TestManualShowsRealOutput runs the commands in the manual's console blocks.
+func TestManualShowsRealOutput(t *testing.T) {
+	t.Chdir("../..")
+	manual, err := os.ReadFile("docs/replay.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := strings.Split(strings.ReplaceAll(string(manual), "\r\n", "\n"), "```console\n$ rollcap replay ")[1:]
+	if len(blocks) == 0 {
+		t.Fatal("the manual has no examples")
+	}
+	for _, block := range blocks {
+		block, _, _ = strings.Cut(block, "```")
+		args, want, _ := strings.Cut(block, "\n")
+		want, abridged := strings.CutSuffix(want, "...\n")
+		if got := mustReplay(t, "", args); got != want && (!abridged || !strings.HasPrefix(got, want)) {
+			t.Errorf("%s: got\n%s\nwant\n%s", args, got, want)
+		}
+	}
+}
+
+func TestJSONSummary(t *testing.T) {
+	const log = "time,user,n\n1,a,2\n2,b,1\nlate,a,1\n2.5,a,2\n70,a,1\n"
+	want := `{"policy":"default","requests":4,"allowed":3,"refused":1,` +
+		`"span":{"first":"1970-01-01T00:00:01Z","last":"1970-01-01T00:01:10Z"},` +
+		`"skipped":{"lines":1,"first":[{"file":"stdin","line":4,` +
+		`"cause":"time \"late\" is not a time; write it like 2024-03-01T09:30:00Z, or as Unix seconds"}]},` +
+		`"rules":[{"name":"user","key":["user"],"limit":3,"window":"1m","refused":1,"keys_refused":1,"keys":2,` +
+		`"most_refused":[{"key":"a","requests":3,"refused":1}],` +
+		`"busiest_window":{"demand":5,"first":"1970-01-01T00:00:01Z","last":"1970-01-01T00:00:02.5Z"},` +
+		`"busiest_key":{"key":"a","demand":4,"first":"1970-01-01T00:00:01Z","last":"1970-01-01T00:00:02.5Z"},` +
+		`"compare":[{"limit":3,"window":"1m","refused":1,"keys_refused":1,"policy_refused":1,"current":true},` +
+		`{"limit":4,"window":"1m","refused":0,"keys_refused":0,"policy_refused":0,"current":false}]}]}`
+	var got bytes.Buffer
+	if err := json.Compact(&got, []byte(mustReplay(t, log, "--rule user=3/1m --cost n --skip-bad --json --compare 4,3,4"))); err != nil {
+		t.Fatal(err)
+	}
+	if got.String() != want {
+		t.Errorf("got\n%s\nwant\n%s", &got, want)
+	}
+}
+
+func TestFlagsTakeEffect(t *testing.T) {
+	for _, c := range []struct{ stdin, args, want string }{
+		{"", sample + " --rule email=3/1h --kind email=text", "refused 1 request from 1 of 13 keys"},
+		{"", sample + " --config " + policies + " --policy reset", "Rule ip, 3 per 1h: refused 2 requests from 2 of 7 keys"},
+		{"", sample + " --config " + policies + " --policy reset --compare ip=9", "refused by any rule"},
+		{"", sample + " --rule email=3/1h --top 1 --compare 9", "9  mira@mail.test\n\n"},
+		{"", "--rule 1/1s", "0 requests\n"},
+		{"sent\n1000\n1999\n", "--rule 1/1s --time sent --time-unit ms -", "refused 1 request\n"},
+		{"time,n\n1,5000000000\n", "--rule 1000000000/1s --cost n --decisions", `"retry_after_ms":null`},
+		{"time\nx\n", "--rule 1/1s --format csv --skip-bad", "Skipped 1 bad line\n  stdin: line 2: "},
+	} {
+		if got := mustReplay(t, c.stdin, c.args); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got\n%s\nwant %q in it", c.args, got, c.want)
+		}
+	}
+}
+
+func TestDecisionsKeepSkippedLinesOffStdout(t *testing.T) {
+	status, stdout, stderr := call("time\nx\n1\n", "replay", "--rule=1/1s", "--decisions", "--skip-bad")
+	const want = `{"line":3,"allowed":true,"remaining":0,"retry_after_ms":0,"refused_by":[]}` + "\n"
+	if status != exitOK || stdout != want || !strings.HasPrefix(stderr, "Skipped 1 bad line") {
+		t.Errorf("status %d, stdout %q, stderr %q", status, stdout, stderr)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	for _, c := range []struct {
+		args   string
+		status int
+		want   string
+	}{
+		{"", exitWrongCall, "no command"},
+		{"replai", exitWrongCall, "unknown command"},
+		{"replay", exitWrongCall, "no rules"},
+		{"replay --rules 1/1s", exitWrongCall, "unknown flag"},
+		{"replay --rule 1/fortnight", exitWrongCall, "fortnight"},
+		{"replay --rule 1/1s --config " + policies, exitWrongCall, "use one of them"},
+		{"replay --rule 1/1s --policy reset", exitWrongCall, "add --config"},
+		{"replay --config " + policies, exitWrongCall, "2 policies"},
+		{"replay --rule 1/1s --decisions --json", exitWrongCall, "--json"},
+		{"replay --rule 1/1s --decisions --compare 2", exitWrongCall, "--compare"},
+		{"replay --rule 1/1s --compare 2,many", exitWrongCall, `"many"`},
+		{"replay --rule 1/1s --compare ip=2", exitWrongCall, `no rule is named "ip"`},
+		{"replay --rule 1/1s --rule ip=1/1s --compare 2", exitWrongCall, "say which"},
+		{"replay --rule 1/1s --kind ip=text", exitWrongCall, "--kind"},
+		{"replay --rule 1/1s --time-unit days", exitWrongCall, "--time-unit"},
+		{"replay --rule 1/1s --format xml", exitWrongCall, "--format"},
+		{"replay --rule 1/1s --top -1", exitWrongCall, "--top"},
+		{"replay --rule 1/1s - -", exitWrongCall, "only once"},
+		{"replay --config " + sample, exitFailure, "resets.csv:1: "},
+		{"replay --rule 1/1s " + sample + " missing.csv", exitFailure, "missing.csv: "},
+		{"replay --rule 1/1s testdata", exitFailure, "testdata: "},
+		{"replay --rule 1/1s --format jsonl " + sample, exitFailure, "resets.csv: line 1: "},
+		{"replay --rule 1/1s --decisions " + sample + " -", exitFailure, `stdin: line 3: time "x"`},
+	} {
+		status, stdout, stderr := call("time\n1\nx\n", strings.Fields(c.args)...)
+		if status != c.status || stdout != "" || !strings.Contains(stderr, c.want) {
+			t.Errorf("%s: status %d, stdout %q, stderr %q; want %d and %q", c.args, status, stdout, stderr, c.status, c.want)
+		}
+	}
+}
+
+func TestLogTextCannotSteerATerminal(t *testing.T) {
+	const marks = "\u009b\u202e"
+	const hostile = "\x1b[2J\x9b\x7f" + marks
+	path := filepath.Join(t.TempDir(), "log"+marks)
+	if err := os.WriteFile(path, fmt.Appendf(nil, "time,user,%[1]s\n1,%[1]s,\n%[1]s,a,\n", hostile), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, flags := range []string{"", "--skip-bad", "--skip-bad --json", "--skip-bad --decisions -", "--cost n"} {
+		_, stdout, stderr := call("", append(strings.Fields("replay --rule user=0/1s "+flags), path)...)
+		shown := stdout + stderr
+		if strings.ContainsAny(shown, "\x1b\x7f"+marks) || strings.Contains(shown, "\x9b") || !strings.Contains(shown, `\u202e`) {
+			t.Errorf("%s: shows %q", flags, shown)
+		}
+	}
+}
+
+type failingWriter struct{ err error }
+
+func (w failingWriter) Write([]byte) (int, error) { return 0, w.err }
+
+func TestFailedWrites(t *testing.T) {
+	log := "time\n" + strings.Repeat("1\n", 100_000)
+	for _, output := range []string{"--top=1", "--json", "--decisions"} {
+		for cause, want := range map[error]int{syscall.EPIPE: exitOK, syscall.ENOSPC: exitFailure} {
+			var stderr strings.Builder
+			status := run([]string{"replay", "--rule=1/1s", output}, strings.NewReader(log), failingWriter{cause}, &stderr)
+			if status != want || strings.Contains(stderr.String(), cause.Error()) != (want == exitFailure) {
+				t.Errorf("%s, %v: status %d, stderr %q", output, cause, status, &stderr)
+			}
+		}
+	}
+}

@@ -1,0 +1,28 @@
+package logfile
+
+import "testing"
+
+func TestAccessLogs(t *testing.T) {
+	const (
+		stamp    = " [01/Jan/1970:01:00:05 +0100] "
+		common   = "192.0.2.1 - kai" + stamp + `"GET /a?b=c HTTP/1.1" 200 512`
+		combined = common + ` "https://site.test/" "Agent \"9\" \\"`
+	)
+	client := fields("vhost", "ip", "user")
+	runLogCases(t, []logCase{
+		{"request", common, fields("method", "url", "path", "query", "protocol"), lines(`1 5000000 ["GET" "/a?b=c" "/a" "b=c" "HTTP/1.1"] 1`)},
+		{"response", common, Options{Fields: []Field{{Name: "status"}}, CostField: "bytes"}, lines(`1 5000000 ["200"] 512`)},
+		{"combined", combined + ` "203.0.113.9"`, fields("referer", "User-Agent", "forwarded_for"),
+			lines(`1 5000000 ["https://site.test/" "Agent \\\"9\\\" \\\\" "203.0.113.9"] 1`)},
+		{"common after combined", combined + "\n" + common, fields("referer"), lines(`1 5000000 ["https://site.test/"] 1`, `2 5000000 [""] 1`)},
+		{"dash", "2001:db8::1 - -" + stamp + `"-" 400 -`, fields("ip", "user", "path", "bytes"), lines(`1 5000000 ["2001:db8::1" "" "" ""] 1`)},
+		{"not HTTP", "192.0.2.1 - -" + stamp + `"\x16\x03" 400 0`, fields("method", "status"), lines(`1 5000000 ["" "400"] 1`)},
+		{"virtual host", "site.test:443 " + common, client, lines(`1 5000000 ["site.test:443" "192.0.2.1" "kai"] 1`)},
+		{"odd user", "[::1] - Kai [x] Li" + stamp + `"GET / HTTP/1.1" 200 1`, client, lines(`1 5000000 ["" "[::1]" "Kai [x] Li"] 1`)},
+		{"cut off in an unused field", combined[:len(combined)-9], fields("ip", "referer"), lines(`1 5000000 ["192.0.2.1" "https://site.test/"] 1`)},
+		{"cut off in a used field", combined[:len(combined)-9], fields("user_agent"), lines(`1: *cut off*"user_agent"`)},
+		{"list of addresses", common + "\n203.0.113.9, " + common, fields("ip"), lines("1 5000000*", "2: not an access-log line*")},
+		{"other lines", "restarting\n" + common + "\n192.0.2.1 - - [01/Jan", fields(), lines("1: not an access-log line*", "2 5000000 [] 1", "3: not an*")},
+		{"unknown field", common, fields("email"), lines(`failed: in an access log no field is named "email"; there are *"ip"*`)},
+	})
+}

@@ -1,0 +1,54 @@
+package wire
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/rollcap/rollcap"
+)
+
+func TestDecisionMembers(t *testing.T) {
+	encoder := NewDecisionEncoder([]rollcap.Rule{{Name: "ip"}, {Name: "user"}, {Name: `a"b`}})
+	for _, c := range []struct {
+		decision  rollcap.Decision
+		refusedBy RuleSet
+		want      string
+	}{
+		{rollcap.Decision{Allowed: true, Remaining: 2}, 0, `"allowed":true,"remaining":2,"retry_after_ms":0,"refused_by":[]`},
+		{rollcap.Decision{Allowed: true, Remaining: rollcap.Unlimited}, 0, `"allowed":true,"remaining":null,"retry_after_ms":0,"refused_by":[]`},
+		{rollcap.Decision{RetryAfter: time.Microsecond}, 0b010, `"allowed":false,"remaining":0,"retry_after_ms":1,"refused_by":["user"]`},
+		{rollcap.Decision{RetryAfter: time.Second}, 0b101, `"allowed":false,"remaining":0,"retry_after_ms":1000,"refused_by":["ip","a\"b"]`},
+		{rollcap.Decision{Remaining: 1, RetryAfter: rollcap.Never}, 0b001, `"allowed":false,"remaining":1,"retry_after_ms":null,"refused_by":["ip"]`},
+	} {
+		if got := string(encoder.AppendMembers(nil, c.decision, c.refusedBy)); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	const text, want = "zoë \"\\\x1b[2J\u009b\u202e\x9b\x7f\n\t", `zoë "\\x1b[2J\u009b\u202e\x9b\x7f\n\t`
+	if got := Printable(text); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func FuzzEscapes(f *testing.F) {
+	f.Add("zoë\x1b\u009b\u202e\u2066\x7f\n\U000e0041")
+	f.Add("\x9b\xff")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, shown := range []string{Printable(text), Quote(text)} {
+			if !utf8.ValidString(shown) || strings.ContainsFunc(shown, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Cf) }) {
+				t.Errorf("%q is shown as %q", text, shown)
+			}
+		}
+		var back string
+		if err := json.Unmarshal([]byte(Quote(text)), &back); err != nil || utf8.ValidString(text) && back != text {
+			t.Errorf("%q comes back as %q, %v", text, back, err)
+		}
+	})
+}
