@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -87,7 +86,8 @@ func (p *policy) decideRemotely(ctx context.Context, call *store.Call) error {
 	}
 	sent := &store.Call{Checks: make([]store.Check, len(call.Checks)), At: call.At, Op: call.Op, WantNextFree: call.WantNextFree}
 	for i, c := range call.Checks {
-		sent.Checks[i] = store.Check{Log: cloneLog(c.Log), Cost: c.Cost, Limit: c.Limit, Shadow: c.Shadow}
+		log := store.Log{Rule: c.Rule, Key: strings.Clone(c.Key)} // or every caller's keys would escape
+		sent.Checks[i] = store.Check{Log: log, Cost: c.Cost, Limit: c.Limit, Shadow: c.Shadow}
 	}
 	if err := p.ledger.Decide(ctx, sent); err != nil {
 		return err
@@ -97,11 +97,6 @@ func (p *policy) decideRemotely(ctx context.Context, call *store.Call) error {
 	}
 	call.Ticket = sent.Ticket
 	return nil
-}
-
-// cloneLog copies a log's key, so that the caller's does not escape to the heap.
-func cloneLog(log store.Log) store.Log {
-	return store.Log{Rule: log.Rule, Key: strings.Clone(log.Key)}
 }
 
 func (p *policy) usable(ctx context.Context) error {
@@ -122,8 +117,9 @@ func duration(micros int64) time.Duration {
 // on every call would show in its cost.
 const fewChecks = 2
 
-// judge decides a request that has one key for each rule.
-func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string) (Decision, error) {
+// judge decides a request that has one key for each rule. To reserve, it needs
+// somewhere to put the ticket.
+func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string, ticket *store.Ticket) (Decision, error) {
 	if err := l.validate(keys); err != nil {
 		return Decision{}, err
 	}
@@ -146,14 +142,18 @@ func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []strin
 		c := &call.Checks[i]
 		c.Rule, c.Cost, c.Limit = i, int64(l.cost), int64(l.rules[i].Limit)
 	}
-	return l.decide(ctx, &call)
+	d, err := l.decide(ctx, &call)
+	if op == store.Reserve {
+		*ticket = call.Ticket
+	}
+	return d, err
 }
 
 func (l *Limiter) judgeAt(ctx context.Context, op store.Op, t time.Time, keys []string) (Decision, error) {
 	if err := ValidateTime(t); err != nil {
 		return Decision{}, err
 	}
-	return l.judge(ctx, op, t.UnixMicro(), keys)
+	return l.judge(ctx, op, t.UnixMicro(), keys, nil)
 }
 
 // validate checks a request that has one key for each rule.
@@ -192,15 +192,21 @@ func costError(cost int) error {
 	return fmt.Errorf("%w: cost %d, want 1 or more", ErrInvalid, cost)
 }
 
-func (p *policy) ruleIndex(name string) (int, error) {
-	i := slices.IndexFunc(p.rules, func(r Rule) bool { return r.Name == name })
-	if i < 0 {
-		// The name is not quoted: it may be a key that was passed in its place.
-		names := make([]string, len(p.rules))
-		for i, r := range p.rules {
-			names[i] = r.Name
+// ruleIndex returns the index of the named rule, or -1.
+func (p *policy) ruleIndex(name string) int {
+	for i := range p.rules {
+		if p.rules[i].Name == name {
+			return i
 		}
-		return 0, fmt.Errorf("%w: no rule has that name, want one of %q", ErrInvalid, names)
 	}
-	return i, nil
+	return -1
+}
+
+// ruleNameError does not quote the name, which may be a key passed in its place.
+func (p *policy) ruleNameError() error {
+	names := make([]string, len(p.rules))
+	for i, r := range p.rules {
+		names[i] = r.Name
+	}
+	return fmt.Errorf("%w: no rule has that name, want one of %q", ErrInvalid, names)
 }

@@ -3,7 +3,6 @@ package rollcap
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rollcap/rollcap/store"
@@ -102,11 +101,13 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 		if c.Skip {
 			continue
 		}
-		log := store.Log{Rule: rule, Key: c.Key}
-		if slices.ContainsFunc(checks[:n], func(earlier store.Check) bool { return earlier.Log == log }) {
-			return fmt.Errorf("%w: two checks put one key to %s, want one", ErrInvalid, l.rules[rule].label(rule))
+		for earlier := range n {
+			if checks[earlier].Rule == rule && checks[earlier].Key == c.Key {
+				return fmt.Errorf("%w: two checks put one key to %s, want one", ErrInvalid, l.rules[rule].label(rule))
+			}
 		}
-		checks[n] = store.Check{Log: log, Cost: int64(c.Cost), Limit: int64(limit), Shadow: c.Shadow}
+		judged := &checks[n]
+		judged.Rule, judged.Key, judged.Cost, judged.Limit, judged.Shadow = rule, c.Key, int64(c.Cost), int64(limit), c.Shadow
 		n++
 	}
 	call.Checks = checks[:n]
@@ -117,7 +118,7 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 	}
 	result.Decision = d
 	result.Checks = appendStatuses(result.Checks, request.Checks, call.Checks)
-	if request.Reserve && d.Allowed && !d.Degraded {
+	if request.Reserve && d.recorded() {
 		result.Reservation = l.reservation(&call)
 	}
 	return nil
@@ -125,10 +126,11 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 
 // resolve validates a check and returns its rule's index and its limit.
 func (p *policy) resolve(c *Check) (rule, limit int, err error) {
-	rule, err = p.ruleIndex(c.Rule)
-	switch {
-	case err != nil || c.Skip:
-		return rule, 0, err
+	switch rule = p.ruleIndex(c.Rule); {
+	case rule < 0:
+		return rule, 0, p.ruleNameError()
+	case c.Skip:
+		return rule, 0, nil
 	case invalidKey(c.Key):
 		return rule, 0, p.keyError(rule, c.Key)
 	case c.Cost < 1:
@@ -157,12 +159,4 @@ func appendStatuses(statuses []Status, asked []Check, judged []store.Check) []St
 		})
 	}
 	return statuses
-}
-
-// checksFor appends a check for each rule, with the keys given in rule order.
-func (l *Limiter) checksFor(checks []Check, keys []string) []Check {
-	for i, key := range keys {
-		checks = append(checks, Check{Rule: l.rules[i].Name, Key: key, Cost: l.cost})
-	}
-	return checks
 }

@@ -95,19 +95,19 @@ func (l *Limiter) Allow(ctx context.Context, keys ...string) (Decision, error) {
 		if len(keys) == 1 && !invalidKey(keys[0]) {
 			room, wait, ok = p.local.SpendOne(keys[0], int64(l.cost))
 		} else if !slices.ContainsFunc(keys, invalidKey) {
-			room, wait, ok = p.local.Spend(keys, int64(l.cost))
+			room, wait, ok = p.local.SpendAll(keys, int64(l.cost))
 		}
 		if ok {
 			return decision(room, wait), nil
 		}
 	}
-	return l.judge(ctx, store.Spend, store.Clock, keys)
+	return l.judge(ctx, store.Spend, store.Clock, keys, nil)
 }
 
 // Peek answers as Allow would, but changes nothing. If it allows, Remaining is
 // the room before spending.
 func (l *Limiter) Peek(ctx context.Context, keys ...string) (Decision, error) {
-	return l.judge(ctx, store.Peek, store.Clock, keys)
+	return l.judge(ctx, store.Peek, store.Clock, keys, nil)
 }
 
 // AllowAt is Allow at a given time, for replays and tests on a memory store.
@@ -137,9 +137,9 @@ func (l *Limiter) Reset(ctx context.Context, key string, rules ...string) error 
 	}
 	var logs []store.Log
 	for _, name := range rules {
-		rule, err := l.ruleIndex(name)
-		if err != nil {
-			return err
+		rule := l.ruleIndex(name)
+		if rule < 0 {
+			return l.ruleNameError()
 		}
 		if invalidKey(key) {
 			return l.keyError(rule, key)

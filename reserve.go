@@ -7,8 +7,8 @@ import (
 )
 
 // A Reservation is an admission that can be taken back. Unless it is, it counts
-// like any other, so there is nothing to confirm. The zero Reservation, which
-// comes with a refusal, refunds nothing.
+// like any other, so there is nothing to confirm. The zero Reservation, and one
+// that came with a refusal, refund nothing.
 type Reservation struct {
 	policy *policy
 	ticket store.Ticket
@@ -19,21 +19,24 @@ type Reservation struct {
 // logins, reserve before checking the password and refund if it was right: a
 // burst of guesses then cannot all pass before the first has failed.
 func (l *Limiter) Reserve(ctx context.Context, keys ...string) (Decision, Reservation, error) {
-	if err := l.validate(keys); err != nil {
-		return Decision{}, Reservation{}, err
+	r := Reservation{policy: l.policy}
+	d, err := l.judge(ctx, store.Reserve, store.Clock, keys, &r.ticket)
+	if d.recorded() {
+		r.logs = make([]store.Log, len(keys))
+		for i, key := range keys {
+			r.logs[i] = store.Log{Rule: i, Key: key}
+		}
 	}
-	var few [fewChecks]Check
-	var result Result
-	err := l.Do(ctx, Request{Checks: l.checksFor(few[:0], keys), Reserve: true}, &result)
-	return result.Decision, result.Reservation, err
+	return d, r, err
 }
 
+func (d Decision) recorded() bool { return d.Allowed && !d.Degraded }
+
+// reservation returns the reservation of an admitted call.
 func (p *policy) reservation(call *store.Call) Reservation {
-	r := Reservation{policy: p, ticket: call.Ticket, logs: make([]store.Log, 0, len(call.Checks))}
+	r := Reservation{policy: p, ticket: call.Ticket, logs: make([]store.Log, len(call.Checks))}
 	for i := range call.Checks {
-		if c := &call.Checks[i]; c.Wait == 0 {
-			r.logs = append(r.logs, cloneLog(c.Log))
-		}
+		r.logs[i] = call.Checks[i].Log
 	}
 	return r
 }

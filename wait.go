@@ -20,7 +20,10 @@ func (l *Limiter) Wait(ctx context.Context, keys ...string) (Decision, error) {
 	if err != nil || d.Allowed {
 		return d, err
 	}
-	request := Request{Checks: l.checksFor(nil, keys)}
+	var request Request
+	for i, key := range keys {
+		request.Checks = append(request.Checks, Check{Rule: l.rules[i].Name, Key: key, Cost: l.cost})
+	}
 	var result Result
 	var turn *turn
 	defer func() { turn.end() }()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
 )
 
@@ -81,7 +80,7 @@ func (l *Ledger) try(call *store.Call, seats []seat, effort effort) (short *seat
 		v := &call.Checks[s.check].Verdict
 		v.Room, v.Wait = s.room, lengthen(s.wait, behind)
 		if call.WantNextFree {
-			v.NextFree = lengthen(s.shard.logOf(s.key).NextFree(now, s.rule.window, s.limit, s.room), behind)
+			v.NextFree = lengthen(s.shard.logAt(s.shard.find(s.key)).NextFree(now, s.rule.window, s.limit, s.room), behind)
 		}
 	}
 	unlock(seats)
@@ -121,7 +120,7 @@ func (l *Ledger) settle(seats []seat, now int64, op store.Op, effort effort) (id
 		slot, head := s.shard.find(s.key)
 		room, wait, sure := head.Glance(now, s.rule.window, s.limit, s.cost)
 		if !sure {
-			room, wait = s.rule.judge(s.shard, slot, now, s.limit, s.cost, op != store.Peek)
+			room, wait = s.rule.judge(s.shard.logAt(slot, head), now, s.limit, s.cost, op != store.Peek)
 		}
 		s.slot, s.room, s.wait = slot, room, wait
 		admitted = admitted && (s.wait == 0 || s.shadow)
@@ -138,7 +137,11 @@ func (l *Ledger) settle(seats []seat, now int64, op store.Op, effort effort) (id
 			continue
 		}
 		if !s.rule.table.record(s.shard, s.slot, s.key, s.cost, id, effort != firstTry) {
-			undo(seats[:i], id, effort)
+			for _, done := range seats[:i] {
+				if done.takesPart(effort) {
+					done.rule.table.unrecord(done.shard, done.key, done.cost, id)
+				}
+			}
 			return 0, s
 		}
 		s.room -= s.cost
@@ -147,11 +150,3 @@ func (l *Ledger) settle(seats []seat, now int64, op store.Op, effort effort) (id
 }
 
 func (s *seat) takesPart(effort effort) bool { return s.wait == 0 && (!s.shadow || effort != lastTry) }
-
-func undo(seats []seat, id uint64, effort effort) {
-	for i := range seats {
-		if s, t := &seats[i], seats[i].rule.table; s.takesPart(effort) {
-			t.takeOut(s.shard, s.key, func(log window.Log) { log.Undo(s.shard.now, s.cost, id, t.budget) })
-		}
-	}
-}

@@ -11,28 +11,25 @@ import (
 // A Ledger implements [store.Ledger]. It keeps none of its arguments, so a caller
 // that knows its type can leave them on the stack.
 type Ledger struct {
+	timeline *timeline
+	lone     ledgerRule // rules[0], a step nearer
+	rules    []ledgerRule
+	byRank   []ledgerRule // in the order of locking
+
 	store     *Store
-	timeline  *timeline
-	rules     []ledgerRule
-	first     ledgerRule // rules[0], a step nearer
-	ranked    bool       // the rules are in the order of locking
 	closeOnce sync.Once
 }
 
 type ledgerRule struct {
 	table         *table
 	limit, window int64
+	index         int // in Ledger.rules
 }
 
-// judge puts a cost to the log in a slot that find chose. It may first trim the
-// entries that no ledger needs.
-func (r *ledgerRule) judge(sh *shard, slot int, now, limit, cost int64, trim bool) (room, wait int64) {
-	log := window.Log{Head: &emptyHead}
-	if slot < len(sh.slots) {
-		log = sh.log(slot)
-		if cutoff := now - r.table.retain.Load(); trim && log.Oldest() <= cutoff {
-			log.Trim(cutoff, r.table.budget)
-		}
+// judge puts a cost to a log. It may first trim the entries that no ledger needs.
+func (r *ledgerRule) judge(log window.Log, now, limit, cost int64, trim bool) (room, wait int64) {
+	if trim && log.Head != &emptyHead {
+		log.Trim(now-r.table.retain.Load(), r.table.budget)
 	}
 	if room, wait, sure := log.Glance(now, r.window, limit, cost); sure {
 		return room, wait

@@ -4,13 +4,18 @@ import (
 	"hash/maphash"
 )
 
-// A seat is one of a call's logs: where it lies, what is asked of it, and its answer.
-type seat struct {
-	rule  *ledgerRule
+// A spot is where one of a call's logs lies.
+type spot struct {
 	shard *shard
 	key   digest
 	// slot is where the key was last seen, or where it would have gone.
 	slot int
+}
+
+// A seat is a spot with what is asked of it and its answer.
+type seat struct {
+	spot
+	rule *ledgerRule
 
 	limit, cost int64
 	room, wait  int64

@@ -97,20 +97,15 @@ func (s *shard) find(key digest) (int, *window.Head) {
 	return int(i), &emptyHead
 }
 
-func (s *shard) log(i int) window.Log {
-	log := window.Log{Head: &s.slots[i].head}
-	if i < len(s.bodies) {
+func (s *shard) log(i int) window.Log { return s.logAt(i, &s.slots[i].head) }
+
+// logAt returns the log of what find returned.
+func (s *shard) logAt(i int, head *window.Head) window.Log {
+	log := window.Log{Head: head}
+	if uint(i) < uint(len(s.bodies)) {
 		log.Body = &s.bodies[i]
 	}
 	return log
-}
-
-// logOf returns the log of key, for reading.
-func (s *shard) logOf(key digest) window.Log {
-	if i, head := s.find(key); head != &emptyHead {
-		return s.log(i)
-	}
-	return window.Log{Head: &emptyHead}
 }
 
 // occupy gives key the free slot i, which find chose.

@@ -4,21 +4,23 @@ import (
 	"hash/maphash"
 	"time"
 
+	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
 )
 
-// SpendOne and Spend are short ways through Decide for the commonest call: a spend
-// at the clock's time, with one key for each rule, at the rules' own limits. They
-// return the least room and the longest wait. If anything is out of the ordinary,
-// they record nothing and report false, and the call needs Decide.
+// SpendOne and SpendAll are short ways through Decide for the commonest call: a
+// spend at the clock's time, with one key for each rule, at the rules' own limits.
+// They take its steps without its options, and are written out flat because each
+// function call is a twentieth of the whole. They return the least room and the
+// longest wait. If anything is out of the ordinary, they record nothing and report
+// false, and the call needs Decide.
 //
-// SpendOne is for a lone rule. It is written out flat, because at this size each
-// function call is a twentieth of the whole.
+// SpendOne is for a lone rule.
 func (l *Ledger) SpendOne(text string, cost int64) (room, wait int64, ok bool) {
 	if l.timeline.driver.Load() != clockDriven {
 		return 0, 0, false
 	}
-	t := l.first.table
+	t := l.lone.table
 	key := newDigest(maphash.Comparable(t.seeds[0], text), maphash.Comparable(t.seeds[1], text))
 	sh := &t.shards[t.shardIndex(key)]
 	var now int64
@@ -32,45 +34,80 @@ func (l *Ledger) SpendOne(text string, cost int64) (room, wait int64, ok bool) {
 	now = max(now, sh.now)
 	sh.now = now
 	slot, head := sh.find(key)
-	room, wait, ok = head.Glance(now, l.first.window, l.first.limit, cost)
-	if !ok {
-		room, wait = l.first.judge(sh, slot, now, l.first.limit, cost, true)
+	if room, wait, ok = head.Glance(now, l.lone.window, l.lone.limit, cost); ok && wait > 0 {
+		sh.mu.Unlock()
+		return room, wait, true
 	}
-	ok = true
-	if wait == 0 {
-		room -= cost
-		ok = head != &emptyHead && sh.log(slot).AppendInPlace(now, cost) || t.record(sh, slot, key, cost, 0, false)
+	if head != &emptyHead && t.retain.Load() == l.lone.window {
+		if room, ok = sh.logAt(slot, head).Slide(now, l.lone.window, l.lone.limit, cost, t.budget); ok {
+			sh.mu.Unlock()
+			return room, 0, true
+		}
+	}
+	room, wait = l.lone.judge(sh.logAt(slot, head), now, l.lone.limit, cost, true)
+	if ok = true; wait == 0 {
+		room, ok = room-cost, t.record(sh, slot, key, cost, 0, false)
 	}
 	sh.mu.Unlock()
 	return room, wait, ok
 }
 
-// Spend is SpendOne for any number of rules.
-func (l *Ledger) Spend(keys []string, cost int64) (room, wait int64, ok bool) {
+// SpendAll is SpendOne for several rules.
+func (l *Ledger) SpendAll(texts []string, cost int64) (room, wait int64, ok bool) {
 	if l.timeline.driver.Load() != clockDriven {
 		return 0, 0, false
 	}
-	var few [fewSeats]seat
-	seats := few[:]
-	if len(keys) > fewSeats {
-		var many [manySeats]seat
-		seats = many[:]
+	type foundSpot struct {
+		spot
+		log window.Log
 	}
-	seats = seats[:len(keys)]
-	for i := range seats {
-		s, rule := &seats[i], &l.rules[i]
-		s.place(rule, keys[i])
-		s.limit, s.cost = rule.limit, cost
+	var few [fewSeats]foundSpot
+	spots := few[:]
+	if len(texts) > fewSeats {
+		var many [manySeats]foundSpot
+		spots = many[:]
 	}
-	if !l.ranked {
-		sortSeats(seats)
+	rules := l.byRank
+	spots = spots[:len(rules)]
+	for i := range rules {
+		t, text, s := rules[i].table, texts[rules[i].index], &spots[i]
+		s.key = newDigest(maphash.Comparable(t.seeds[0], text), maphash.Comparable(t.seeds[1], text))
+		s.shard = &t.shards[t.shardIndex(s.key)]
 	}
-	now := lock(seats, l.timeline.readClock())
-	_, short := l.settle(seats, now, store.Spend, firstTry)
-	unlock(seats)
+	now := l.timeline.readClock()
+	for i := range spots {
+		spots[i].shard.mu.Lock()
+		now = max(now, spots[i].shard.now)
+	}
+
 	room = store.Never
-	for i := range seats {
-		room, wait = min(room, seats[i].room), max(wait, seats[i].wait)
+	for i := range rules {
+		r, s := &rules[i], &spots[i]
+		s.shard.now = now
+		slot, head := s.shard.find(s.key)
+		s.slot, s.log = slot, s.shard.logAt(slot, head)
+		ruleRoom, ruleWait, sure := head.Glance(now, r.window, r.limit, cost)
+		if !sure {
+			ruleRoom, ruleWait = r.judge(s.log, now, r.limit, cost, true)
+		}
+		room, wait = min(room, ruleRoom), max(wait, ruleWait)
 	}
-	return room, wait, short == nil
+	if ok = true; wait == 0 {
+		room -= cost
+		for i := range spots {
+			s := &spots[i]
+			if s.log.Head != &emptyHead && s.log.AppendInPlace(now, cost) || rules[i].table.record(s.shard, s.slot, s.key, cost, 0, false) {
+				continue
+			}
+			for j := range i {
+				rules[j].table.unrecord(spots[j].shard, spots[j].key, cost, 0)
+			}
+			ok = false
+			break
+		}
+	}
+	for i := range spots {
+		spots[i].shard.mu.Unlock()
+	}
+	return room, wait, ok
 }

@@ -91,14 +91,14 @@ func (s *Store) Open(_ context.Context, policy string, rules []store.Rule) (stor
 		s.timelines[policy] = newTimeline(s.clock)
 	}
 	l := &Ledger{store: s, timeline: s.timelines[policy]}
-	for _, r := range rules {
+	for i, r := range rules {
 		t := s.tableLocked(policy, r.Name)
 		t.claims[r.Window] = claim{ledgers: t.claims[r.Window].ledgers + 1}
 		t.updateRetainLocked()
-		l.rules = append(l.rules, ledgerRule{table: t, limit: r.Limit, window: r.Window})
+		l.rules = append(l.rules, ledgerRule{table: t, limit: r.Limit, window: r.Window, index: i})
 	}
-	l.first = l.rules[0]
-	l.ranked = slices.IsSortedFunc(l.rules, func(a, b ledgerRule) int { return cmp.Compare(a.table.rank, b.table.rank) })
+	l.lone = l.rules[0]
+	l.byRank = slices.SortedFunc(slices.Values(l.rules), func(a, b ledgerRule) int { return cmp.Compare(a.table.rank, b.table.rank) })
 	return l, nil
 }
 

@@ -60,7 +60,7 @@ func TestShardAgreesWithAMap(t *testing.T) {
 				}
 			}
 			for _, key := range keys {
-				if room, _ := sh.logOf(key).Judge(0, 1, 1000, 1); 1000-room != want[key] {
+				if room, _ := sh.logAt(sh.find(key)).Judge(0, 1, 1000, 1); 1000-room != want[key] {
 					t.Errorf("a key has %d units, want %d", 1000-room, want[key])
 				}
 			}

@@ -58,6 +58,11 @@ func (t *table) record(sh *shard, slot int, key digest, cost int64, id uint64, m
 	return false
 }
 
+// unrecord reverses a record made under the same lock.
+func (t *table) unrecord(sh *shard, key digest, cost int64, id uint64) {
+	t.takeOut(sh, key, func(log window.Log) { log.Undo(sh.now, cost, id, t.budget) })
+}
+
 // insert returns the slot of key, giving it one if need be.
 func (t *table) insert(sh *shard, key digest, mayGrow bool) (slot int, ok bool) {
 	slot, head := sh.find(key)

@@ -2,6 +2,7 @@ package window
 
 import (
 	"math"
+	"sync"
 	"unsafe"
 )
 
@@ -16,6 +17,8 @@ type chain struct {
 
 // chainBytes is the size of a chain as the allocator rounds it.
 const chainBytes = (int64(unsafe.Sizeof(chain{})) + 15) &^ 15
+
+var spareChains = sync.Pool{New: func() any { return new(chain) }}
 
 func (l Log) chain() *chain { return (*chain)(l.Body.p) }
 
@@ -133,4 +136,6 @@ func (c *chain) free(budget *Budget) {
 	budget.Give(chainBytes + c.middle.totals().bytes)
 	c.front.free(budget)
 	c.back.free(budget)
+	*c = chain{}
+	spareChains.Put(c)
 }

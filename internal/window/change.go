@@ -5,6 +5,24 @@ import (
 	"unsafe"
 )
 
+// Slide is Trim, Judge and AppendInPlace in one, for a log that is kept no longer
+// than its window. It returns the room left if the cost fits and is recorded.
+func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room int64, recorded bool) {
+	if l.form() <= maxInline {
+		in, fits := l.inline().trim(now-window).add(now, cost)
+		if !fits || in.units > limit || cost > limit { // a huge cost can wrap units round
+			return 0, false
+		}
+		l.setInline(in)
+		return limit - in.units, true
+	}
+	if l.Oldest() <= now-window {
+		l.Trim(now-window, budget)
+	}
+	room = limit - l.roughTotal()
+	return room - cost, cost <= room && l.AppendInPlace(now, cost)
+}
+
 // AppendInPlace is Append for units without an id, if they need no more memory.
 // It may also decline in other rare cases.
 func (l Log) AppendInPlace(now, cost int64) bool {
@@ -19,7 +37,11 @@ func (l Log) AppendInPlace(now, cost int64) bool {
 		l.units += uint32(cost)
 		return true
 	default:
-		return l.appendInline(now, cost)
+		in, fits := l.inline().add(now, cost)
+		if fits {
+			l.setInline(in)
+		}
+		return fits
 	}
 }
 
@@ -48,14 +70,14 @@ func (l Log) Append(now, cost int64, id uint64, budget *Budget) bool {
 
 // spill turns the inline form into a ring.
 func (l Log) spill(budget *Budget) bool {
-	inline := *l.Head
+	in := l.inline()
 	*l.Head = Head{stamp: formRing}
-	if !ring(l).resize(ringSize(int(inline.form())+2), budget) {
-		*l.Head = inline
+	if !ring(l).resize(ringSize(int(in.units)+2), budget) {
+		l.setInline(in)
 		return false
 	}
-	for nth := range inline.form() {
-		ring(l).add(inline.inlineTime(nth+1), 1)
+	for nth := range in.units {
+		ring(l).add(in.timeOfUnit(nth+1), 1)
 	}
 	return true
 }
@@ -65,7 +87,8 @@ func (l Log) startChain(budget *Budget) bool {
 	if !budget.Take(chainBytes) {
 		return false
 	}
-	c := &chain{back: run{Head: *l.Head, body: *l.Body}}
+	c := spareChains.Get().(*chain)
+	c.back = run{Head: *l.Head, body: *l.Body}
 	l.Body.p = unsafe.Pointer(c)
 	l.summarize(c)
 	return true
@@ -83,7 +106,7 @@ func (l Log) Undo(now, cost int64, id uint64, budget *Budget) {
 	case l.form() == formRing:
 		ring(l).take(now, cost)
 	default:
-		l.dropNewestInline(cost)
+		l.setInline(l.inline().oldestUnits(l.form() - cost))
 	}
 }
 
@@ -98,15 +121,25 @@ func (l Log) Refund(id uint64, budget *Budget) {
 
 // Trim removes the entries made at or before cutoff.
 func (l Log) Trim(cutoff int64, budget *Budget) {
-	switch l.form() {
-	case formRing:
-		ring(l).drop(ring(l).countThrough(cutoff))
-	case formChain:
+	switch form := l.form(); {
+	case form <= maxInline:
+		l.setInline(l.inline().trim(cutoff))
+	case l.Oldest() > cutoff:
+	case form == formRing:
+		// A log of single units that runs empty will probably fit inline again.
+		singles := l.units == uint32(l.n)
+		if ring(l).trim(cutoff); l.n == 0 && singles {
+			ring(l).free(budget)
+		}
+	default:
 		c := l.chain()
+		if units := c.front.ring().trim(cutoff); c.front.n > 0 && len(c.front.holds) == 0 && l.units < math.MaxUint32 {
+			l.setStamp(c.front.Oldest(), formChain)
+			l.units -= units
+			return
+		}
 		c.trim(cutoff, budget)
 		l.summarize(c)
-	default:
-		l.trimInline(cutoff)
 	}
 }
 

@@ -2,89 +2,75 @@ package window
 
 import "unsafe"
 
-// The inline form holds up to three entries of one unit each: the oldest time,
-// and the gaps from the first entry to the second and from the second to the
-// third. The second gap's top bits are the stamp's spare ones.
+// An inline is the inline form, unpacked: up to three entries of one unit each, as
+// the oldest time and the gaps to the second entry and from it to the third. The
+// gap to a missing entry is 0.
+//
+// Its methods are small enough to be inlined, and do not branch on the number of
+// entries, which a processor cannot predict.
+type inline struct{ units, oldest, first, second int64 }
+
+// Packed, the second gap's top bits are the stamp's spare ones.
 const (
 	gapBits    = 36 // 19 hours
 	maxGap     = 1<<gapBits - 1
 	gapLowBits = 64 - gapBits
 )
 
-func (h *Head) rest() *uint64 { return &(*[2]uint64)(unsafe.Pointer(h))[1] }
+func (h *Head) words() *[2]uint64 { return (*[2]uint64)(unsafe.Pointer(h)) }
 
-func (h *Head) gaps() (first, second int64) {
-	high := uint64(uint8(h.stamp >> formBits))
-	return int64(*h.rest() & maxGap), int64(high<<gapLowBits | *h.rest()>>gapBits)
-}
-
-// setInline needs the gaps to entries that do not exist to be 0.
-func (h *Head) setInline(units, oldest, firstGap, secondGap int64) {
-	h.setStamp(oldest, secondGap>>gapLowBits<<formBits|units)
-	*h.rest() = uint64(secondGap)<<gapBits | uint64(firstGap)
-}
-
-// appendInline records cost units at now if the Head alone can hold them.
-func (h *Head) appendInline(now, cost int64) bool {
-	units := h.form()
-	if units+cost > maxInline {
-		return false
-	}
-	if units == 0 {
-		h.setInline(cost, now, 0, 0)
-		return true
-	}
-	first, second := h.gaps()
-	gap := now - h.Oldest() - first
-	if gap > maxGap {
-		return false
-	}
-	if units == 1 {
-		first = gap
-	} else {
-		second = gap
-	}
-	h.setInline(units+cost, h.Oldest(), first, second)
-	return true
-}
-
-func (h *Head) inlineTime(nth int64) int64 {
-	first, second := h.gaps()
-	switch nth {
-	case 1:
-		return h.Oldest()
-	case 2:
-		return h.Oldest() + first
-	default:
-		return h.Oldest() + first + second
+func (h *Head) inline() inline {
+	stamp, rest := h.stamp, h.words()[1]
+	return inline{
+		units:  int64(stamp & maxInline),
+		oldest: int64(stamp >> oldestShift),
+		first:  int64(rest & maxGap),
+		second: int64(uint64(uint8(stamp>>formBits))<<gapLowBits | rest>>gapBits),
 	}
 }
 
-func (h *Head) inlineUnitsThrough(cutoff int64) int64 {
-	var n int64
-	for n < h.form() && h.inlineTime(n+1) <= cutoff {
-		n++
-	}
-	return n
+func (h *Head) setInline(in inline) {
+	h.setStamp(in.oldest, in.second>>gapLowBits<<formBits|in.units)
+	h.words()[1] = uint64(in.second)<<gapBits | uint64(in.first)
 }
 
-func (h *Head) trimInline(cutoff int64) {
-	units, oldest := h.form(), h.Oldest()
-	first, second := h.gaps()
-	for units > 0 && oldest <= cutoff {
-		units, oldest, first, second = units-1, oldest+first, second, 0
+// add returns the log with cost units at now, which is good only if they fit.
+func (in inline) add(now, cost int64) (_ inline, fits bool) {
+	if in.units == 0 {
+		in.oldest = now
 	}
-	if units == 0 {
-		oldest = 0
+	gap := now - in.oldest - in.first
+	if in.units == 1 {
+		in.first = gap
 	}
-	h.setInline(units, oldest, first, second)
+	if in.units == 2 {
+		in.second = gap
+	}
+	in.units += cost
+	return in, in.units <= maxInline && gap <= maxGap
 }
 
-// dropNewestInline removes the newest cost units.
-func (h *Head) dropNewestInline(cost int64) {
-	kept := *h
-	*h = Head{}
-	for nth := range kept.form() - cost {
-		h.appendInline(kept.inlineTime(nth+1), 1)
+// trim returns the log without the entries made at or before cutoff.
+func (in inline) trim(cutoff int64) inline {
+	// Each mask is all ones if that entry stays. A missing one follows the last.
+	cutoff -= in.oldest
+	keep1, keep2, keep3 := cutoff>>63, (cutoff-in.first)>>63, (cutoff-in.first-in.second)>>63
+	return inline{
+		(in.units - 2 - keep1 - keep2) & keep3,
+		(in.oldest + in.first&^keep1 + in.second&^keep2) & keep3,
+		in.first&keep1 | in.second&keep2&^keep1,
+		in.second & keep1,
 	}
+}
+
+func (in inline) timeOfUnit(nth int64) int64 {
+	return [...]int64{0, in.first, in.first + in.second}[nth-1] + in.oldest
+}
+
+// oldestUnits returns the log with only its oldest n units.
+func (in inline) oldestUnits(n int64) (kept inline) {
+	for nth := range n {
+		kept, _ = kept.add(in.timeOfUnit(nth+1), 1)
+	}
+	return kept
 }

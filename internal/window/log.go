@@ -78,7 +78,7 @@ func (l Log) total() int64 {
 func (h *Head) Glance(now, window, limit, cost int64) (room, wait int64, sure bool) {
 	room, wait = limit-h.roughTotal(), int64(h.stamp>>oldestShift)+window-now
 	if cost <= room {
-		return room, 0, wait > 0 || room == limit
+		return room, 0, (wait-1)&(room-limit) >= 0 // the oldest is live or there is none, without a branch
 	}
 	return 0, wait, wait > 0 && room == 0 && cost == 1 && limit > 0
 }
@@ -109,6 +109,9 @@ func (l Log) NextFree(now, window, limit, room int64) int64 {
 	if room == limit && limit > 0 {
 		return 0
 	}
+	if l.roughTotal() == limit-room && l.Oldest() > now-window && limit > 0 {
+		return l.Oldest() + window - now
+	}
 	_, wait := l.Judge(now, window, limit, room+1)
 	return wait
 }
@@ -121,7 +124,7 @@ func (l Log) unitsThrough(cutoff int64) int64 {
 	case formChain:
 		return l.chain().unitsThrough(cutoff)
 	default:
-		return l.inlineUnitsThrough(cutoff)
+		return l.form() - l.inline().trim(cutoff).units
 	}
 }
 
@@ -133,6 +136,6 @@ func (l Log) timeOfUnit(nth int64) int64 {
 	case formChain:
 		return l.chain().timeOfUnit(nth)
 	default:
-		return l.inlineTime(nth)
+		return l.inline().timeOfUnit(nth)
 	}
 }

@@ -77,17 +77,21 @@ func (r ring) timeOfUnit(nth int64) int64 {
 	return r.time(uint8(sort.Search(int(r.n)-1, func(i int) bool { return r.before(uint8(i+1)) >= nth })))
 }
 
-// drop removes the oldest n entries.
-func (r ring) drop(n uint8) {
+// trim removes the entries made at or before cutoff, and returns their units.
+func (r ring) trim(cutoff int64) (units uint32) {
+	n := r.countThrough(cutoff)
 	if n == r.n {
+		units = r.units
 		r.stamp, r.units, r.n = formRing, 0, 0
-		return
+		return units
 	}
 	offset := r.offset(n)
+	units = uint32(offset & maxBefore)
 	r.stamp += offset >> unitBits << oldestShift
-	r.units -= uint32(offset & maxBefore)
+	r.units -= units
 	r.first += n
 	r.n -= n
+	return units
 }
 
 // add records cost units at now if the ring can hold them at its present size.
@@ -130,7 +134,7 @@ func (r ring) take(at, cost int64) {
 	switch {
 	case r.before(i+1) > r.before(i):
 	case i == 0:
-		r.drop(1)
+		r.trim(at)
 	default:
 		for r.n--; i < r.n; i++ {
 			*r.word(i) = *r.word(i + 1)

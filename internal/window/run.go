@@ -41,7 +41,7 @@ func (r *run) resizeHolds(capacity int, budget *Budget) bool {
 }
 
 func (r *run) trim(cutoff int64) {
-	r.ring().drop(r.ring().countThrough(cutoff))
+	r.ring().trim(cutoff)
 	expired := 0
 	for expired < len(r.holds) && r.holds[expired].at <= cutoff {
 		expired++
