@@ -54,18 +54,13 @@ const (
 const (
 	sparseLoad  = 25
 	resizedLoad = 54
-	busyLoad    = 70
+	busyLoad    = 60
 	fullLoad    = 78
 )
 
 func (s *shard) loadOver(percent int) bool { return (s.count+1)*100 > len(s.slots)*percent }
 
 func (s *shard) sparse() bool { return s.count == 0 || !s.loadOver(sparseLoad) }
-
-func (s *shard) home(key digest) int {
-	i, _ := bits.Mul64(key.hi, uint64(len(s.slots)))
-	return int(i)
-}
 
 func (s *shard) next(i int) int {
 	if i++; i == len(s.slots) {
@@ -126,31 +121,33 @@ func (s *shard) addBodies(budget *window.Budget) bool {
 	return true
 }
 
-// remove frees slot i and its log. Later slots close the gap, so that no probe
-// ends early.
+// remove frees slot i and its log.
 func (s *shard) remove(i int, budget *window.Budget) {
-	s.log(i).Clear(budget)
-	for j := s.next(i); s.slots[j].key.hi != 0; j = s.next(j) {
-		if s.distance(s.home(s.slots[j].key), j) < s.distance(i, j) {
-			continue
-		}
-		s.slots[i] = s.slots[j]
-		if s.bodies != nil {
-			s.bodies[i], s.bodies[j] = s.bodies[j], window.Body{}
-		}
-		i = j
+	s.vacate(i, budget)
+	for i = s.next(i); s.slots[i].key.hi != 0; i = s.next(i) {
+		s.moveUp(i)
 	}
-	s.slots[i] = slot{}
 	s.moves++
+}
+
+// vacate frees slot i and its log. That would end probes early, so each later key
+// of the cluster then needs moveUp, in order.
+func (s *shard) vacate(i int, budget *window.Budget) {
+	s.log(i).Clear(budget)
+	s.slots[i].key = digest{}
 	s.count--
 }
 
-// distance counts the probes that lead from one slot to another.
-func (s *shard) distance(from, to int) int {
-	if to < from {
-		return to + len(s.slots) - from
+// moveUp moves the key in slot i to the first free slot that its probe meets.
+func (s *shard) moveUp(i int) {
+	to, _ := s.find(s.slots[i].key)
+	if to == i {
+		return
 	}
-	return to - from
+	s.slots[to], s.slots[i] = s.slots[i], slot{}
+	if s.bodies != nil {
+		s.bodies[to], s.bodies[i] = s.bodies[i], window.Body{}
+	}
 }
 
 // resize moves the logs to a table at resizedLoad with room for extra keys more,
@@ -171,6 +168,9 @@ func (s *shard) resize(extra int, budget *window.Budget) bool {
 		return true
 	}
 	s.slots = make([]slot, size)
+	for i := 0; i < size; i += 4096 / int(slotBytes) {
+		s.slots[i].key.lo = 0 // a fresh page that is read before it is written faults twice
+	}
 	if bodies != nil {
 		s.bodies = make([]window.Body, size)
 	}

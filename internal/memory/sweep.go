@@ -60,8 +60,8 @@ func (t *table) due(sh *shard, now, restBytes int64) bool {
 }
 
 // sweep reclaims a shard's expired entries, a step at a time, and then fits the
-// table to the keys that are left. A crowded table that is still busy grows, or
-// it would soon need sweeping again.
+// shard to the keys that are left. A crowded one, which keys are streaming into,
+// does not shrink; if it is still busy it grows, or it would soon be swept again.
 func (t *table) sweep(sh *shard, crowded bool) {
 	now := t.timeline.now()
 	sh.sweptAt.Store(now)
@@ -69,7 +69,8 @@ func (t *table) sweep(sh *shard, crowded bool) {
 	defer sh.mu.Unlock()
 	sh.now = max(sh.now, now)
 
-	// Keys added between steps are no older than now.
+	// Keys added between steps are no older than now. If any change place, the
+	// sweep may miss some, and leaves the shard due.
 	earliest, moves := now, sh.moves
 	for from := 0; from < len(sh.slots); from += sweepStep {
 		if from > 0 {
@@ -77,19 +78,16 @@ func (t *table) sweep(sh *shard, crowded bool) {
 			runtime.Gosched()
 			sh.mu.Lock()
 		}
-		undisturbed := moves == sh.moves
 		earliest = min(earliest, sh.sweepSlots(from, now-t.retain.Load(), t.budget))
-		if undisturbed {
-			moves = sh.moves
-		}
+		moves++ // the step's own
 	}
 	switch {
-	case sh.count == 0:
+	case sh.count == 0 && !crowded:
 		sh.earliest.Store(noEntry)
-	case moves == sh.moves:
+	case moves == sh.moves && !(crowded && sh.sparse()):
 		sh.earliest.Store(earliest)
 	}
-	if sh.sparse() || crowded && sh.loadOver(busyLoad) {
+	if crowded && sh.loadOver(busyLoad) || !crowded && sh.sparse() {
 		sh.resize(0, t.budget)
 	}
 }
@@ -97,18 +95,28 @@ func (t *table) sweep(sh *shard, crowded bool) {
 // sweepSlots is one step of a sweep. It returns the oldest time that it left.
 func (s *shard) sweepSlots(from int, cutoff int64, budget *window.Budget) (earliest int64) {
 	earliest = noEntry
-	for i := from; i < min(from+sweepStep, len(s.slots)); i++ {
-		for s.slots[i].key.hi != 0 {
-			log := s.log(i)
-			if log.Oldest() <= cutoff {
-				log.Trim(cutoff, budget)
-			}
-			if !log.Empty() {
-				log.Shrink(budget)
-				earliest = min(earliest, log.Oldest())
-				break
-			}
-			s.remove(i, budget) // may bring another key to this slot
+	s.moves++
+	// Once a slot is freed, the keys after it move up as they are met, so the step
+	// goes on to the end of their cluster.
+	freed := false
+	for i, left := from, min(sweepStep, len(s.slots)-from); left > 0 || freed; i, left = s.next(i), left-1 {
+		if s.slots[i].key.hi == 0 {
+			freed = false
+			continue
+		}
+		log := s.log(i)
+		if log.Oldest() <= cutoff {
+			log.Trim(cutoff, budget)
+		}
+		if log.Empty() {
+			s.vacate(i, budget)
+			freed = true
+			continue
+		}
+		log.Shrink(budget)
+		earliest = min(earliest, log.Oldest())
+		if freed {
+			s.moveUp(i)
 		}
 	}
 	return earliest

@@ -26,7 +26,7 @@ type table struct {
 // newShards returns a power of two of shards, each small enough to be resized
 // under its lock even when one rule has all of maxBytes.
 func newShards(maxBytes int64) []shard {
-	const shardBytes, fewest, most = 4 << 20, 16, 1 << 14
+	const shardBytes, fewest, most = 2 << 20, 16, 1 << 14
 	shards := make([]shard, 1<<bits.Len64(uint64(min(max(maxBytes/shardBytes, fewest), most)-1)))
 	for i := range shards {
 		shards[i].earliest.Store(noEntry)

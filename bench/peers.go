@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"time"
+)
+
+// A trial measures a new limiter of one kind on 1 goroutine and on 2.
+type trial func(c contender) [2]sample
+
+func comparePeers() {
+	header := []string{"Keys, path", "Goroutines"}
+	for _, c := range contenders {
+		header = append(header, c.name+" ns")
+	}
+	printHeader(append(header, "Fastest peer ÷ rollcap", "rollcap allocations")...)
+
+	var all []float64
+	var summary string
+	compare := func(group string, rows map[string]func() trial, order []string) {
+		var ratios []float64
+		for _, name := range order {
+			if selected(name) {
+				ratios = append(ratios, compareOn(name, rows[name]())...)
+			}
+		}
+		all = append(all, ratios...)
+		summary += summarize(group, ratios)
+	}
+	for _, p := range []path{refused, allowedShort, allowedLong} {
+		rows, order := map[string]func() trial{}, []string{}
+		for _, s := range spreads {
+			name := s.name + ", " + p.name
+			rows[name], order = func() trial { return steadyTrial(s, p) }, append(order, name)
+		}
+		compare(p.name, rows, order)
+	}
+	const flood = "flood of 2M new keys"
+	compare(flood, map[string]func() trial{flood: floodTrial}, []string{flood})
+	fmt.Print("\n", summary, summarize("all", all))
+}
+
+func summarize(group string, ratios []float64) string {
+	if len(ratios) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("- %s: geometric mean %.2f, lowest %.2f\n", group, geometricMean(ratios), slices.Min(ratios))
+}
+
+// compareOn prints a trial's rows and returns their ratios. Contenders take turns,
+// each alone in the heap, so that none pays for collecting another's garbage.
+func compareOn(name string, run trial) (ratios []float64) {
+	samples := make([][2][]sample, len(contenders))
+	for range *rounds {
+		for i, c := range contenders {
+			runtime.GC()
+			for g, s := range run(c) {
+				samples[i][g] = append(samples[i][g], s)
+			}
+		}
+	}
+	for g := range 2 {
+		row := []string{name, fmt.Sprint(g + 1)}
+		fastestPeer := math.Inf(1)
+		for i := range contenders {
+			ns := median(samples[i][g], nanos)
+			row = append(row, fixed(ns, 0))
+			if i > 0 {
+				fastestPeer = min(fastestPeer, ns)
+			}
+		}
+		ratio := fastestPeer / median(samples[0][g], nanos)
+		printRow(append(row, fixed(ratio, 2), fixed(median(samples[0][g], allocs), 3))...)
+		ratios = append(ratios, ratio)
+	}
+	return ratios
+}
+
+func steadyTrial(s spread, p path) trial {
+	keys := s.stream()
+	return func(c contender) (samples [2]sample) {
+		l := c.open(p.limit, p.window)
+		defer l.close()
+		d := &driver{keys: keys, allow: l.allow}
+		p.warm(d, s.keys)
+		samples[0] = p.verify(c.name, d.runFor(sampleTime, 1))
+		p.settle(d, 2)
+		samples[1] = p.verify(c.name, d.runFor(sampleTime, 2))
+		return samples
+	}
+}
+
+func floodTrial() trial {
+	keys := distinct(2 << 20)
+	p := path{"flood", 3, time.Hour, true}
+	return func(c contender) (samples [2]sample) {
+		for g := range samples {
+			runtime.GC()
+			l := c.open(p.limit, p.window)
+			samples[g] = p.verify(c.name, (&driver{keys: keys, allow: l.allow}).runOnce(g+1))
+			l.close()
+		}
+		return samples
+	}
+}
