@@ -15,7 +15,7 @@ import (
 func Example_resetEmails() {
 	resets, err := rollcap.New(rollcap.Rule{Limit: 3, Window: time.Hour})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer resets.Close()
 
@@ -25,7 +25,7 @@ func Example_resetEmails() {
 		d, err := resets.AllowAt(context.Background(), at, "kai@mail.test")
 		switch {
 		case err != nil:
-			log.Fatal(err)
+			panic(err)
 		case d.Allowed:
 			fmt.Println(at.Format("15:04"), "sent,", d.Remaining, "left")
 		default:
@@ -48,7 +48,7 @@ func Example_userAndGame() {
 		rollcap.Rule{Name: "game", Limit: 3, Window: time.Minute},
 	)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer play.Close()
 
@@ -61,7 +61,7 @@ func Example_userAndGame() {
 	} {
 		d, err := play.Allow(context.Background(), move.user, move.game)
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(move.user, move.game, d.Allowed)
 	}
@@ -77,14 +77,14 @@ func Example_userAndGame() {
 func ExampleLimiter_WithCost() {
 	tokens, err := rollcap.New(rollcap.Rule{Limit: 10_000, Window: time.Minute})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer tokens.Close()
 
 	for _, cost := range []int{6000, 6000, 4000, 20_000} {
 		d, err := tokens.WithCost(cost).Allow(context.Background(), "team-a")
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(cost, d.Allowed, d.Remaining, d.RetryAfter == rollcap.Never)
 	}
@@ -100,7 +100,7 @@ func ExampleLimiter_Reserve() {
 	ctx := context.Background()
 	logins, err := rollcap.New(rollcap.Rule{Limit: 2, Window: 15 * time.Minute})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer logins.Close()
 
@@ -108,7 +108,7 @@ func ExampleLimiter_Reserve() {
 		d, attempt, err := logins.Reserve(ctx, "kai")
 		switch {
 		case err != nil:
-			log.Fatal(err)
+			panic(err)
 		case !d.Allowed:
 			fmt.Println("too many failures")
 		case password != "right":
@@ -134,7 +134,7 @@ func ExampleLimiter_Wait() {
 		rollcap.Rule{Name: "hourly", Limit: 2, Window: time.Hour},
 	)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer outbound.Close()
 
@@ -159,7 +159,7 @@ func ExampleLimiter_Do() {
 		rollcap.Rule{Name: "trial", Limit: 500, Window: time.Hour},
 	)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer api.Close()
 
@@ -170,7 +170,7 @@ func ExampleLimiter_Do() {
 		{Rule: "trial", Key: "team-a", Cost: 1200, Shadow: true},
 	}}, &result)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(result.Allowed, result.Remaining)
 	for _, status := range result.Checks {
@@ -196,7 +196,7 @@ func ExampleOpen() {
 			Store: store,
 		})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		d, err := resets.Allow(ctx, "kai@mail.test")
 		fmt.Println(d.Remaining, err)

@@ -64,7 +64,7 @@ const (
 )
 
 const (
-	// Clock, as the time of a call, asks for the store's own clock.
+	// Clock is the time of a call that the store's own clock is to time.
 	Clock int64 = -1
 	// Never is the wait for something that will not happen.
 	Never int64 = math.MaxInt64

@@ -84,7 +84,8 @@ func (t *table) sweep(sh *shard, crowded bool) {
 	switch {
 	case sh.count == 0 && !crowded:
 		sh.earliest.Store(noEntry)
-	case moves == sh.moves && !(crowded && sh.sparse()):
+	case crowded && sh.sparse(): // it stays due, for the background to shrink
+	case moves == sh.moves:
 		sh.earliest.Store(earliest)
 	}
 	if crowded && sh.loadOver(busyLoad) || !crowded && sh.sparse() {

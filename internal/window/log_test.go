@@ -95,13 +95,14 @@ func (tr traffic) run(t *testing.T, random *rand.Rand) {
 			if oneIn(tr.reserveOneIn) {
 				e.id = step + 1
 			}
-			if !appendEntry(log, e, budget) {
+			switch {
+			case !appendEntry(log, e, budget):
 				if tr.maxBytes == math.MaxInt64 {
 					t.Fatalf("step %d: out of memory without a cap", step)
 				}
-			} else if oneIn(10) {
+			case oneIn(10):
 				log.Undo(e.at, e.cost, e.id, budget)
-			} else {
+			default:
 				want = append(want, e)
 			}
 		}
