@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 // A header is the row of a table that names its columns.
@@ -111,15 +110,13 @@ func tableLayout(sample []sampleLine, options Options) (*layout, error) {
 			rows = append(rows, row)
 		}
 	}
-	timeColumn, timeName := h.columns[options.timeSlot()], h.timeName(options)
-	if options.TimeUnit == 0 && unitFor(timeName, 0) == time.Second && holdsDayNumbers(rows, timeColumn) {
-		return nil, &LineError{h.line, fmt.Errorf("column %s holds values like %s, which look like a spreadsheet's day numbers; "+
-			"format them as 2024-03-01 09:30:00, or pass --time-unit s if they are seconds", Quote(timeName), Quote(rows[0][timeColumn]))}
+	if err := checkTimeColumn(h, rows, options); err != nil {
+		return nil, &LineError{h.line, err}
 	}
 	template := table{header: h, options: options, paddedWidth: paddedWidth(h.names, rows)}
 	return &layout{
 		options:      options,
-		timeName:     timeName,
+		timeName:     h.timeName(options),
 		delimiter:    h.delimiter,
 		headerLine:   h.line,
 		newExtractor: func() extractor { return new(template) },
@@ -152,25 +149,6 @@ func paddedWidth(names []string, rows [][]string) int {
 		}
 	}
 	return width
-}
-
-// holdsDayNumbers reports whether a column looks like dates of this century
-// that a spreadsheet wrote as days since 1900.
-func holdsDayNumbers(rows [][]string, column int) bool {
-	const year2000, year2100 = 36526, 73051
-	anyFraction := false
-	for _, row := range rows {
-		if column >= len(row) {
-			return false
-		}
-		number, ok := parseDecimal(row[column])
-		days, exact := number.scaled(0)
-		if !ok || days < year2000 || days >= year2100 {
-			return false
-		}
-		anyFraction = anyFraction || !exact
-	}
-	return anyFraction
 }
 
 func allEmpty(values []string) bool {

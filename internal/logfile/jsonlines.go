@@ -21,11 +21,11 @@ func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
 		return nil, &LineError{sample[0].number, errors.New(
 			"this is a JSON document, but JSON Lines has one object on each line; convert it with jq -c '.[]' for an array, or jq -c '.' for objects")}
 	}
-	seen := make(map[string]bool)
+	firstValues := make(map[string]string)
 	for _, line := range sample {
-		collectPaths([]byte(line.text), "", seen)
+		collectPaths([]byte(line.text), "", firstValues)
 	}
-	names := slices.Sorted(maps.Keys(seen))
+	names := slices.Sorted(maps.Keys(firstValues))
 	var template jsonLines
 	for slot, field := range options.wanted() {
 		if field.Name == "" && len(names) == 0 {
@@ -46,9 +46,19 @@ func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
 		}
 		template.paths, template.sources = append(template.paths, field.Name), append(template.sources, first)
 	}
+	timeName := template.paths[options.timeSlot()]
+	if field := slices.Index(names, timeName); field >= 0 {
+		var values []string
+		for _, name := range names {
+			values = append(values, strings.Trim(firstValues[name], `"`))
+		}
+		if err := checkTimeIsWhole(names, values, field); err != nil {
+			return nil, &LineError{sample[0].number, err}
+		}
+	}
 	return &layout{
 		options:  options,
-		timeName: template.paths[options.timeSlot()],
+		timeName: timeName,
 		newExtractor: func() extractor {
 			j := template
 			j.scanner.found = make([]string, len(j.paths))
@@ -58,8 +68,8 @@ func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
 }
 
 // collectPaths adds the dotted path of every member in the upper levels of an
-// object.
-func collectPaths(object []byte, prefix string, paths map[string]bool) {
+// object, with its value as written unless the path has one already.
+func collectPaths(object []byte, prefix string, paths map[string]string) {
 	const mostLevels, longestPrefix = 6, 256
 	var members map[string]json.RawMessage
 	if len(prefix) > longestPrefix || strings.Count(prefix, ".") >= mostLevels || json.Unmarshal(object, &members) != nil {
@@ -68,8 +78,8 @@ func collectPaths(object []byte, prefix string, paths map[string]bool) {
 	for name, value := range members {
 		if value[0] == '{' {
 			collectPaths(value, prefix+name+".", paths)
-		} else {
-			paths[prefix+name] = true
+		} else if paths[prefix+name] == "" {
+			paths[prefix+name] = string(value)
 		}
 	}
 }

@@ -34,6 +34,7 @@ func TestJSONLines(t *testing.T) {
 		{"array", `[{"ts":1}]`, fields(), lines("failed: line 1: this is a JSON document*")},
 		{"indented", "{\n  \"ts\": 1\n}", fields(), lines("failed: line 1: this is a JSON document*")},
 		{"two times", `{"ts":1,"time":2}`, fields(), lines(`failed: line 1: *--time: "time", "ts"`)},
+		{"date apart", `{"date":"2024-03-01","hour":"09:30:00"}`, fields(), lines(`failed: line 1: *apart, in "date" and "hour"*`)},
 		{"nested time", `{"meta":{"time":2}}`, fields(), lines(`failed: line 1: *--time: "meta.time"`)},
 	})
 }

@@ -55,11 +55,11 @@ func locateField(field Field, isTime bool, names []string) (int, error) {
 	return absent, fmt.Errorf("no field is named %s; there are %s", Quote(field.Name), list(names))
 }
 
-// usualTimeName matches a folded name.
-var usualTimeName = regexp.MustCompile(`^(` +
-	`t|ts|at|when|date|(date|event|start|log|unix|epoch)?time(stamp)?|requesttimestamp|epoch|unix|` +
-	`(created|logged|occurred|received|requested|started)at|startutc|timelocal|timeiso8601` +
-	`)(utc|s|ms|us|ns)?$`)
+// usualTimeName matches a folded name, and captures a unit below seconds.
+var usualTimeName = regexp.MustCompile(`^(?:` +
+	`t|ts|at|when|date|(?:date|event|start|log|unix|epoch)?time(?:stamp)?|requesttimestamp|epoch|unix|` +
+	`(?:created|logged|occurred|received|requested|started)at|startutc|timelocal|timeiso8601` +
+	`)(?:utc|s|([mun]s))?$`)
 
 func locateTime(names []string) (int, error) {
 	found := matching(names, func(name string) bool {
@@ -83,9 +83,13 @@ func unitFor(name string, chosen time.Duration) time.Duration {
 	if chosen != 0 {
 		return chosen
 	}
-	if match := unitSuffix.FindStringSubmatch(name); match != nil {
-		unit, _ := ParseTimeUnit(strings.ToLower(match[1] + match[2])) // the pattern admits only units
-		return unit
+	for _, match := range [][]string{unitSuffix.FindStringSubmatch(name), usualTimeName.FindStringSubmatch(fold(name))} {
+		if match == nil {
+			continue
+		}
+		if unit, err := ParseTimeUnit(strings.ToLower(strings.Join(match[1:], ""))); err == nil {
+			return unit
+		}
 	}
 	return time.Second
 }

@@ -104,7 +104,7 @@ func (p *timeParser) parseText(text string) (int64, error) {
 
 // cutDate splits text where its time of day starts.
 func cutDate(text string) (date, clock string) {
-	if len(text) > 13 && text[13] == ':' && !isDigit(text[10]) && startsWithYear(text) { // as in RFC 3339
+	if len(text) > 13 && text[13] == ':' && !isDigit(text[10]) && text[11] != ' ' && startsWithYear(text) { // as in RFC 3339
 		return text[:11], text[11:]
 	}
 	colon := strings.IndexByte(text, ':')
@@ -142,17 +142,30 @@ func cutClock(text string) (sinceMidnight time.Duration, rest string, ok bool) {
 	if len(rest) > 1 { // more than Z
 		rest = trimSpace(rest)
 	}
-	if len(rest) >= 2 && lower(rest[1]) == 'm' && (lower(rest[0]) == 'a' || lower(rest[0]) == 'p') {
+	if size := meridiemSize(rest); size > 0 {
 		if hour < 1 || hour > 12 {
 			return 0, "", false
 		}
 		if hour %= 12; lower(rest[0]) == 'p' {
 			hour += 12
 		}
-		rest = trimSpace(rest[2:])
+		rest = trimSpace(rest[size:])
 	}
 	// A leap second counts as the second after it, as in Unix time.
 	return time.Duration((hour*60+minute)*60+second)*time.Second + time.Duration(micros)*time.Microsecond, rest, second <= 60
+}
+
+// meridiemSize returns the length of the AM or p.m. that starts text, or 0.
+func meridiemSize(text string) int {
+	switch {
+	case len(text) < 2 || lower(text[0]) != 'a' && lower(text[0]) != 'p':
+		return 0
+	case lower(text[1]) == 'm':
+		return len("AM")
+	case strings.HasPrefix(text[1:], ".m."), strings.HasPrefix(text[1:], ".M."):
+		return len("a.m.")
+	}
+	return 0
 }
 
 // microsInPlace is the worth of each digit in a fraction of a second.
@@ -216,7 +229,7 @@ func parseZone(zone string) (time.Duration, error) {
 }
 
 // isZoneRemark reports whether text can be ignored after an offset, as
-// " CET" and "[Europe/Paris]" can.
+// " CET" and "[Europe/Paris]" can, and " PM" cannot.
 func isZoneRemark(text string) bool {
-	return text == "" || len(text) > 1 && (text[0] == '[' || text[0] == ' ' && !isDigit(text[1]))
+	return text == "" || len(text) > 1 && (text[0] == '[' || text[0] == ' ' && !isDigit(text[1]) && meridiemSize(text[1:]) != len(text)-1)
 }
