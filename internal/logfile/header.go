@@ -51,6 +51,9 @@ func findHeader(sample []sampleLine, options Options) (header, error) {
 			delimiters = declared
 			continue
 		}
+		if isBinary(line.text) {
+			continue
+		}
 		for _, delimiter := range []byte(delimiters) {
 			names, err := rowValues(line, delimiter)
 			if err != nil || slices.ContainsFunc(names, isDate) {
@@ -123,8 +126,12 @@ func tableLayout(sample []sampleLine, options Options) (*layout, error) {
 	}, nil
 }
 
+// isBinary is true of UTF-16 without its mark, whose names would match a header's
+// once folded.
+func isBinary(line string) bool { return strings.ContainsRune(line, 0) }
+
 func unknownLog(firstLine string, options Options) error {
-	if strings.ContainsRune(firstLine, 0) {
+	if isBinary(firstLine) {
 		return errors.New("this is not UTF-8 text; save it as CSV in UTF-8, or unpack it if it is not gzip")
 	}
 	var names []string

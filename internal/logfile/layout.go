@@ -74,8 +74,9 @@ func sampleLines(head string, firstNumber int) []sampleLine {
 	return sample
 }
 
+// isBlank also passes over the Ctrl-Z with which Windows ends files that it joins.
 func isBlank(text string) bool {
-	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }) == ""
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\x1a' }) == ""
 }
 
 // detectLayout picks the format of the earliest line that shows one.

@@ -15,6 +15,7 @@ var (
 // it is set to the row's cells as written.
 //
 // A quote is special only at the start of a cell, so 5" disk needs no escape.
+// Many writers of TSV never quote, so there "a" b is plain text too.
 func splitRow(text string, lineEnd int, delimiter byte, cells *[]string) (int, error) {
 	if cells != nil {
 		*cells = (*cells)[:0]
@@ -25,11 +26,16 @@ func splitRow(text string, lineEnd int, delimiter byte, cells *[]string) (int, e
 			if end = closingQuote(text, end); end == len(text) {
 				return end, errOpenQuote
 			}
-			if end = skipPadding(text, end+1, delimiter); end > lineEnd {
+			end = skipPadding(text, end+1, delimiter)
+			spansLines := end > lineEnd
+			if spansLines {
 				lineEnd = indexFrom(text, end, '\n')
 			}
 			if end < lineEnd && text[end] != delimiter {
-				return end, errAfterQuote
+				if delimiter != '\t' || spansLines {
+					return end, errAfterQuote
+				}
+				end = indexFrom(text[:lineEnd], start, delimiter)
 			}
 		} else {
 			end = indexFrom(text[:lineEnd], end, delimiter)
@@ -50,7 +56,14 @@ func cellValue(cell string) string {
 	if len(value) < 2 || value[0] != '"' || value[len(value)-1] != '"' {
 		return value
 	}
-	return strings.ReplaceAll(value[1:len(value)-1], `""`, `"`)
+	inner := value[1 : len(value)-1]
+	switch {
+	case strings.IndexByte(inner, '"') < 0:
+		return inner
+	case closingQuote(value, 0) < len(value)-1: // plain text, such as "a" or "b"
+		return value
+	}
+	return strings.ReplaceAll(inner, `""`, `"`)
 }
 
 // closingQuote returns the index of the quote that closes the one at open, or

@@ -66,15 +66,18 @@ func (t *table) review(text string, line int, err error) error {
 	if _, ok := declaredDelimiter(text); ok {
 		return errNoRequest
 	}
-	if !t.mayBeHeader(text) {
+	// A header that lacks a needed column must not be skipped like a bad row.
+	timeName := fold(t.timeName(t.options))
+	namesTime := timeName != "" && len(t.cells) == len(t.names) && fold(t.cells[t.columns[t.options.timeSlot()]]) == timeName
+	if !namesTime && !t.mayBeHeader(text) {
 		return err
 	}
 	repeated, notHeader := findHeader([]sampleLine{{line, text, text}}, t.options)
-	if notHeader != nil {
+	if notHeader != nil && !namesTime {
 		return err
 	}
-	if repeated.delimiter == t.delimiter && len(repeated.names) == len(t.names) && slices.Equal(repeated.columns, t.columns) &&
-		fold(repeated.timeName(t.options)) == fold(t.timeName(t.options)) {
+	if notHeader == nil && repeated.delimiter == t.delimiter && len(repeated.names) == len(t.names) && slices.Equal(repeated.columns, t.columns) &&
+		fold(repeated.timeName(t.options)) == timeName {
 		return errNoRequest
 	}
 	return fmt.Errorf("%w: this header differs from the one on line %d; pass the parts as separate files", ErrLayout, t.line)

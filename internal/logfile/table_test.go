@@ -28,6 +28,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"rows end in delimiter":  "time,user\n1,a,\n2,b,\n",
 		"header ends in one":     "time,user,\n1,a\n2,b\n",
 		"exact name wins":        "time,User,user\n1,x,a\n2,y,b\n",
+		"joined by copy":         "time,user\r\n1,a\r\ntime,user\r\n2,b\r\n\x1a",
 		"JSON in a cell":         "body,time,user\n{},1,a\n{},2,b\n",
 	} {
 		cases = append(cases, logCase{name, text, fields("user"), lines(`* 1000000 ["a"] 1`, `* 2000000 ["b"] 1`)})
@@ -38,6 +39,9 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 func TestTableOptions(t *testing.T) {
 	runLogCases(t, []logCase{
 		{"quotes", "time,user\n1,\" a,\"\"b\"\" \"\n", fields("user"), lines(`2 1000000 [" a,\"b\" "] 1`)},
+		{"TSV that never quotes", "time\tq\tuser\n1\t\"a b\" c\t\"x\" or \"y\"\n", fields("q", "user"),
+			lines(`2 1000000 ["\"a b\" c" "\"x\" or \"y\""] 1`)},
+		{"TSV that quotes", "time\tq\n1\t\"a\t\"\"b\"\"\"\n", fields("q"), lines(`2 1000000 ["a\t\"b\""] 1`)},
 		{"cost", "time,Context Tokens\n1,40\n", Options{CostField: "context_tokens"}, lines("2 1000000 [] 40")},
 		{"chosen time", "time,done\n1,2\n", Options{TimeField: "done"}, lines("2 2000000 [] 1")},
 		{"unit in the name", "ts_ms\n1500\n", Options{}, lines("2 1500000 [] 1")},
@@ -83,6 +87,8 @@ func TestTableMistakes(t *testing.T) {
 		{"empty time", "time,user\n,a\n", user, lines(`2: no time: field "time" is missing or empty`)},
 		{"request above header", "1,a\ntime,user\n", user, lines("1: *before the header on line 2*")},
 		{"columns change", "time,user,x\nuser,time,x\n", user, lines("2: the columns change here*line 1*")},
+		{"needed column goes", "time,user\ntime,game\n", user, lines("2: the columns change here*line 1*")},
+		{"open quote in TSV", "time\tuser\n1\t\"a\n2\t\"b\" c\n", user, lines("2: a quote opens*", `3 2000000 ["\"b\" c"] 1`)},
 		{"unit changes", "ts,user\nts_ms,user\n", user, lines("2: the columns change here*")},
 	})
 }
