@@ -97,7 +97,7 @@ func (a *accessLog) readClientAndTime(text string) (rest string, ok bool) {
 	closing := indexFrom(text, 0, ']')
 	opening := strings.LastIndexByte(text[:closing], '[')
 	// Brackets before the time's belong to an IPv6 address or a user's name.
-	for closing < len(text) && (opening < 1 || text[opening-1] != ' ' || closing-opening < len("[2/Jan/2006:15:04")) {
+	for closing < len(text) && (opening < 1 || text[opening-1] != ' ' || !mayBeAccessTime(text[opening+1:closing])) {
 		from := closing + 1
 		closing = indexFrom(text, from, ']')
 		if opening = strings.LastIndexByte(text[from:closing], '['); opening >= 0 {
@@ -118,8 +118,17 @@ func (a *accessLog) readClientAndTime(text string) (rest string, ok bool) {
 		ident, user = cutWord(user)
 	}
 	a.parts[partVhost], a.parts[partIP], a.parts[partIdent], a.parts[partUser] = vhost, ip, ident, user
+	if user == `""` { // as Apache writes an empty name
+		a.parts[partUser] = ""
+	}
 	a.parts[partTime] = text[opening+1 : closing]
 	return text[closing+1:], user != ""
+}
+
+// mayBeAccessTime is false for any name sent by Basic authentication, which
+// allows no colon.
+func mayBeAccessTime(text string) bool {
+	return len(text) >= len("2/Jan/2006:15:04") && strings.IndexByte(text, ':') >= 0
 }
 
 // splitRequest reads "GET /path?query HTTP/1.1". Servers also log requests that
@@ -157,7 +166,8 @@ func cutAccessPart(text string, quoted bool) (part, rest string, ok bool) {
 			backslashes++
 		}
 		if backslashes%2 == 0 {
-			return text[1:end], text[end+1:], true
+			// A quote that text follows was not escaped, and the part's end is unknown.
+			return text[1:end], text[end+1:], end+1 == len(text) || text[end+1] <= ' '
 		}
 	}
 }
