@@ -65,6 +65,7 @@ func TestParseRulesRefuses(t *testing.T) {
 		"99999999999999999999/h": "want 0 to 1000000000",
 		"=3/1h":                  "field name is empty",
 		"a+=3/1h":                "field name is empty",
+		"“email”=3/1h":           "starts with a quotation mark",
 		":3/1h":                  "rule name is empty",
 		"ip+IP=3/1h":             "in the key twice",
 		"a\x1b=3/1h":             `"a\x1b" has an invisible`,

@@ -17,6 +17,9 @@ func checkName(of, name string) error {
 		return fmt.Errorf("%s name %q starts or ends with a space: remove it", of, name)
 	case strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) || r == utf8.RuneError }):
 		return fmt.Errorf("%s name %q has an invisible or badly encoded character: retype it, in UTF-8", of, name)
+	case strings.IndexFunc(name, func(r rune) bool { return unicode.Is(unicode.Quotation_Mark, r) }) == 0:
+		// A log's column would still match it, but the name would imply no kind.
+		return fmt.Errorf("%s name %q starts with a quotation mark: remove the marks, or retype curly ones as straight", of, name)
 	}
 	return nil
 }

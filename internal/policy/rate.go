@@ -26,11 +26,6 @@ func ParseRate(text string) (rollcap.Rule, error) {
 	return rollcap.Rule{Limit: limit, Window: window}, nil
 }
 
-// FormatRate writes a rule's limit and window as [ParseRate] reads them.
-func FormatRate(rule rollcap.Rule) string {
-	return strconv.Itoa(rule.Limit) + "/" + FormatWindow(rule.Window)
-}
-
 var limitSyntax = regexp.MustCompile(`^\d+(_\d+)*$`)
 
 // ParseLimit parses a limit in decimal digits, which underscores may group. It

@@ -47,12 +47,12 @@ func TestParseWindowRefuses(t *testing.T) {
 	}
 }
 
-func TestFormatRate(t *testing.T) {
+func TestFormatWindow(t *testing.T) {
 	for text, want := range map[string]string{
-		"3/60m": "3/1h", "5/900s": "5/15m", "1/24h": "1/1d", "0/36h": "0/1d12h", "1/2w": "1/14d", "1/1.5s": "1/1s500ms",
+		"60m": "1h", "900s": "15m", "24h": "1d", "36h": "1d12h", "2w": "14d", "1.5s": "1s500ms",
 	} {
-		rule, err := ParseRate(text)
-		if got := FormatRate(rule); got != want || err != nil {
+		window, err := ParseWindow(text)
+		if got := FormatWindow(window); got != want || err != nil {
 			t.Errorf("%q is written %q, %v; want %q", text, got, err, want)
 		}
 	}
