@@ -79,6 +79,8 @@ func TestFlagsTakeEffect(t *testing.T) {
 		{"", sample + " --config " + policies + " --policy reset", "Rule ip, 3 per 1h: refused 2 requests from 2 of 7 keys"},
 		{"", sample + " --config " + policies + " --policy reset --compare ip=9", "refused by any rule"},
 		{"", sample + " --rule email=3/1h --top 1 --compare 9", "9  mira@mail.test\n\n"},
+		{"", sample + " --rule ip:5/10s", "Rule ip, 5 per 10s for all requests together: refused 0 requests\n"},
+		{"", sample + " --rule pair:email+ip=5/10s", "Rule pair, 5 per 10s for each email+ip: refused 0 requests from"},
 		{"", "--rule 1/1s", "0 requests\n"},
 		{"sent\n1000\n1999\n", "--rule 1/1s --time sent --time-unit ms -", "refused 1 request\n"},
 		{"time,n\n1,5000000000\n", "--rule 1000000000/1s --cost n --decisions", `"retry_after_ms":null`},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -47,7 +48,13 @@ func (s *Summary) WriteText(w io.Writer) error {
 
 func (s *Summary) writeRule(text *bytes.Buffer, rule RuleSummary) {
 	keyed := len(rule.Key) > 0
-	fmt.Fprintf(text, "\nRule %s, %s per %s: refused %s", rule.Name, grouped(rule.Limit), rule.Window, countOf(rule.Refused, "request"))
+	scope := ""
+	if key := strings.Join(rule.Key, "+"); !keyed {
+		scope = " for all requests together"
+	} else if key != rule.Name {
+		scope = " for each " + key
+	}
+	fmt.Fprintf(text, "\nRule %s, %s per %s%s: refused %s", rule.Name, grouped(rule.Limit), rule.Window, scope, countOf(rule.Refused, "request"))
 	if keyed {
 		fmt.Fprintf(text, " from %s of %s", grouped(rule.KeysRefused), countOf(rule.Keys, "key"))
 	}
