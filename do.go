@@ -61,8 +61,8 @@ type Status struct {
 }
 
 // Do is the general call: each check has its own key, cost and limit, and gets
-// its own status. Do overwrites result, and allocates nothing if given the same
-// one again. After an error, result is a refusal without statuses.
+// its own status. Do overwrites result and reuses its memory.
+// After an error, result is a refusal without statuses.
 func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error {
 	*result = Result{Checks: result.Checks[:0]}
 	call := store.Call{At: store.Clock, WantNextFree: true}

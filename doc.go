@@ -7,7 +7,7 @@
 //
 // Most programs need only [New] and [Limiter.Allow]. [Limiter.Wait] blocks
 // instead of refusing, [Limiter.Reserve] makes an admission that can be taken
-// back, and [Limiter.Do] is the general call behind them all.
+// back, and [Limiter.Do] is the general call, with a status for each rule.
 //
 // Time counts in whole microseconds. A key is opaque bytes, of which only a
 // 128-bit digest is kept; package keys folds the spellings of an email or a

@@ -246,7 +246,9 @@ func TestReserveAndRefund(t *testing.T) {
 		t.Fatalf("a refused reservation gave %+v, error %v", d, err)
 	}
 	got(l.Peek(ctx, "other", "g")).allows(t, 1)
-	if err := reservation.Refund(ctx); err != nil {
+	hungUp, cancel := context.WithCancel(ctx)
+	cancel()
+	if err := reservation.Refund(hungUp); err != nil {
 		t.Fatal(err)
 	}
 	got(l.WithCost(2).Allow(ctx, "u", "g")).allows(t, 0)

@@ -34,7 +34,7 @@ func (s *MemoryStore) Open(ctx context.Context, policy string, rules []store.Rul
 func (s *MemoryStore) Bytes() int64 { return s.store.Bytes() }
 
 // Close stops the store's background work. Calls on its limiters then fail with
-// [ErrClosed].
+// [ErrClosed]. Close the limiters first, which wakes the callers that are waiting.
 func (s *MemoryStore) Close() error {
 	s.store.Close()
 	return nil

@@ -97,13 +97,73 @@ func TestTheCapIsAllOrNothing(t *testing.T) {
 	}
 }
 
-func TestAShadowAtTheCapFailsNoRequest(t *testing.T) {
-	l := openOn(t, newMemoryStore(t, 4<<10), "p", rollcap.Rule{Limit: 1000, Window: time.Hour})
-	for i := range 1000 {
-		do(t.Context(), l, rollcap.Request{At: noon, Checks: []rollcap.Check{
-			{Key: "enforced", Cost: 4 - min(i, 1)*3, Limit: new(2000)}, {Key: fmt.Sprint(i), Cost: 1, Shadow: true},
-		}}).allows(t, 1996-i)
+func TestShadowsLeaveMemoryToEnforcedRules(t *testing.T) {
+	const requests = 10_000
+	l := openOn(t, newMemoryStore(t, 256<<10), "p", rollcap.Rule{Limit: requests, Window: time.Hour})
+	for i := range requests {
+		do(t.Context(), l, rollcap.Request{At: noon.Add(time.Duration(i) * time.Microsecond), Checks: []rollcap.Check{
+			{Key: "enforced", Cost: 1}, {Key: fmt.Sprint(i), Cost: 1, Shadow: true},
+		}}).allows(t, requests-1-i)
 	}
+}
+
+func TestTheCapReclaimsTheSlotsOfExpiredKeys(t *testing.T) {
+	s, ctx := newMemoryStore(t, 1<<20), t.Context()
+	l, requests := openOn(t, s, "p", threeAnHour), 0
+	keys := flood(t, "k", func(key string) (rollcap.Decision, error) {
+		requests++
+		return l.AllowAt(ctx, noon.Add(time.Duration(requests)*time.Millisecond), key)
+	})
+	// Three fifths expire, which leaves the tables too full for a routine shrink.
+	later := noon.Add(time.Hour + time.Duration(len(keys))*time.Millisecond*3/5)
+	got(l.AllowAt(ctx, later, keys[len(keys)-1])).allows(t, 1)
+	other := openOn(t, s, "other", threeAnHour)
+	for i := range len(keys) / 8 {
+		got(other.AllowAt(ctx, later, fmt.Sprint(i))).allows(t, 2)
+	}
+}
+
+func TestTheCapReclaimsShortWindowsAtOnce(t *testing.T) {
+	l := openOn(t, newMemoryStore(t, 2<<20), "p", rollcap.Rule{Limit: 1, Window: time.Millisecond})
+	for round := range 3 {
+		at := noon.Add(time.Duration(round) * time.Millisecond)
+		admitted := flood(t, fmt.Sprint(round, "/"), func(key string) (rollcap.Decision, error) { return l.AllowAt(t.Context(), at, key) })
+		if len(admitted) < 2<<20/64 {
+			t.Errorf("round %d admitted only %d keys", round, len(admitted))
+		}
+	}
+}
+
+func TestEntriesSurviveGrowthExactly(t *testing.T) {
+	l, ctx := newLimiter(t, rollcap.Rule{Limit: 3, Window: 48 * time.Hour}), t.Context()
+	gap := 1<<36*time.Microsecond - time.Microsecond // every bit of the longest inline gap
+	for i := range 3 {
+		got(l.AllowAt(ctx, noon.Add(time.Duration(i)*gap), "k")).allows(t, 2-i)
+	}
+	for i := range 20_000 {
+		got(l.AllowAt(ctx, noon.Add(2*gap), fmt.Sprint(i))).allows(t, 2)
+	}
+	for cost := 1; cost <= 3; cost++ {
+		got(l.WithCost(cost).PeekAt(ctx, noon.Add(2*gap), "k")).refuses(t, 48*time.Hour-time.Duration(3-cost)*gap)
+	}
+}
+
+func TestResetKeysGiveTheirMemoryBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newMemoryStore(t, 1<<20), t.Context()
+		l := openOn(t, s, "p", threeAnHour)
+		for i := range 1000 {
+			got(l.Allow(ctx, fmt.Sprint(i))).allows(t, 2)
+		}
+		for i := range 1000 {
+			if err := l.Reset(ctx, fmt.Sprint(i)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if time.Sleep(2 * time.Second); s.Bytes() != 0 {
+			t.Errorf("%d bytes are left", s.Bytes())
+		}
+	})
 }
 
 func TestRefusalsAndPeeksTakeNoMemory(t *testing.T) {
@@ -164,23 +224,22 @@ func TestCallerDrivenTimeReclaims(t *testing.T) {
 	}
 }
 
-func TestAShorterWindowTakesOverOnceTheLongerHasLapsed(t *testing.T) {
+func TestEntriesAreKeptForTheWindowsInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, ctx := newMemoryStore(t, 1<<20), t.Context()
 		long := openOn(t, s, "p", threeAnHour)
 		got(long.Allow(ctx, "k")).allows(t, 2)
-		short := openOn(t, s, "p", rollcap.Rule{Limit: 3, Window: time.Second})
 		long.Close()
+		time.Sleep(20 * time.Minute) // with no limiter open
 
-		time.Sleep(59 * time.Minute)
 		long = openOn(t, s, "p", threeAnHour)
-		got(long.Peek(ctx, "k")).allows(t, 2)
-		long.Close()
-
-		time.Sleep(61 * time.Minute)
+		short := openOn(t, s, "p", rollcap.Rule{Limit: 3, Window: time.Second})
 		got(short.Allow(ctx, "k")).allows(t, 2)
-		time.Sleep(3 * time.Second)
-		if s.Bytes() != 0 {
+		time.Sleep(20 * time.Minute)
+		got(long.Peek(ctx, "k")).allows(t, 1)
+
+		long.Close()
+		if time.Sleep(2 * time.Second); s.Bytes() != 0 {
 			t.Errorf("%d bytes are kept for a window that nothing uses", s.Bytes())
 		}
 	})

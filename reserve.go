@@ -42,13 +42,17 @@ func (p *policy) reservation(call *store.Call) Reservation {
 }
 
 // Refund takes this admission, and no other, back from every rule. After a
-// refund, a reset or expiry it does nothing.
+// refund, a reset or expiry it does nothing. It goes ahead even if ctx has ended,
+// so that a client that hangs up is not left charged.
 func (r Reservation) Refund(ctx context.Context) error {
 	if len(r.logs) == 0 {
 		return nil
 	}
-	if err := r.policy.usable(ctx); err != nil {
-		return err
+	if r.policy.closed.Load() {
+		return ErrClosed
+	}
+	if ctx.Done() != nil {
+		ctx = context.WithoutCancel(ctx)
 	}
 	defer r.policy.waiters.wake(r.logs)
 	return r.policy.ledger.Refund(ctx, r.ticket, r.logs)

@@ -28,7 +28,7 @@ const maxAddressKey = len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")
 
 // Address returns the key of a client address: an IPv4 address itself
 // ("192.0.2.1"), or an IPv6 address's /56 network ("2001:db8:0:100::/56").
-// IPv4 addresses carried in IPv6 ones count as IPv4. Surrounding space,
+// IPv4-mapped and NAT64 (64:ff9b::/96) addresses count as IPv4. Surrounding space,
 // brackets, a port and a zone are dropped, so an [net/http.Request.RemoteAddr]
 // can be passed as it is. A key is its own key. Anything else is an
 // [ErrAddress].
@@ -73,6 +73,9 @@ func (p IPv6Prefix) AppendAddress(dst []byte, text string) ([]byte, error) {
 	}
 	if addr.Is4() {
 		return append(dst, host...), nil // netip accepts only the canonical spelling
+	}
+	if strings.ContainsAny(addr.Zone(), ",;") { // netip takes the rest of a list for a zone
+		return dst, errAddressSyntax
 	}
 	return appendClient(dst, addr, bits), nil
 }

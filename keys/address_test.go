@@ -47,7 +47,7 @@ func TestAddressFoldsSpellings(t *testing.T) {
 func TestAddressRefuses(t *testing.T) {
 	for _, text := range []string{
 		"", "-", "[]", "host.test", "host.test:80", "192.0.2", "192.0.2.256", "192.0.2.010", "3221225985",
-		"192.0.2.1:", "192.0.2.1:http", "192.0.2.1:65536", "192.0.2.1, 192.0.2.2", "192.0.2.1%eth0",
+		"192.0.2.1:", "192.0.2.1:http", "192.0.2.1:65536", "192.0.2.1, 192.0.2.2", "192.0.2.1%eth0", "fe80::1%eth0, 192.0.2.2",
 		"192.0.2.0/24", "2001:db8::/64", "::ffff:192.0.2.1/56", "[2001:db8::1", "2001:db8::1]:80", "[2001:db8::1]:",
 	} {
 		// The cause is fixed text, so it cannot hold the address.

@@ -106,7 +106,4 @@ type Verdict struct {
 }
 
 // A Ticket identifies one reserved admission. Only its store interprets it.
-type Ticket struct {
-	At int64
-	ID uint64
-}
+type Ticket uint64

@@ -7,15 +7,6 @@ import (
 	"github.com/rollcap/rollcap/store"
 )
 
-// An effort says how far a call has gone to find memory.
-type effort uint8
-
-const (
-	firstTry   effort = iota // a crowded shard is swept before it grows
-	afterSweep               // it grows
-	lastTry                  // shadows go unrecorded, since they must not fail the call
-)
-
 // Decide implements [store.Ledger].
 func (l *Ledger) Decide(_ context.Context, call *store.Call) error {
 	var few [fewSeats]seat
@@ -33,7 +24,7 @@ func (l *Ledger) Decide(_ context.Context, call *store.Call) error {
 		s.limit, s.cost, s.shadow, s.check = c.Limit, c.Cost, c.Shadow, int32(i)
 	}
 	sortSeats(seats)
-	short, err := l.try(call, seats, firstTry)
+	short, err := l.try(call, seats, false)
 	if short != nil {
 		return l.retry(call, seats, short)
 	}
@@ -42,27 +33,23 @@ func (l *Ledger) Decide(_ context.Context, call *store.Call) error {
 
 // retry reclaims expired entries, nearest first, until the call finds its memory.
 func (l *Ledger) retry(call *store.Call, seats []seat, short *seat) (err error) {
-	if t := short.rule.table; t.due(short.shard, t.timeline.now(), urgentRestBytes) {
-		t.sweep(short.shard, true)
+	decided := func() bool {
+		short, err = l.try(call, seats, true)
+		return short == nil
 	}
-	if short, err = l.try(call, seats, afterSweep); short == nil {
-		return err
+	t := short.rule.table
+	if t.sweepIfDue(short.shard, t.timeline.now(), crowded); !decided() {
+		l.store.reclaim(decided)
 	}
-	for t, sh := range l.store.dueShards(urgentRestBytes) {
-		t.sweep(sh, false)
-		if short, err = l.try(call, seats, afterSweep); short == nil {
-			return err
-		}
+	if short != nil {
+		return fmt.Errorf("%w: the request needs memory beyond the store's %d bytes", ErrMemoryCap, l.store.budget.Max)
 	}
-	if short, err = l.try(call, seats, lastTry); short == nil {
-		return err
-	}
-	return fmt.Errorf("%w: live entries fill the %d bytes allowed", ErrMemoryCap, l.store.budget.Max)
+	return err
 }
 
 // try decides a call in one atomic step. If a seat is short of memory, it records
 // nothing and returns that seat.
-func (l *Ledger) try(call *store.Call, seats []seat, effort effort) (short *seat, err error) {
+func (l *Ledger) try(call *store.Call, seats []seat, retrying bool) (short *seat, err error) {
 	now, err := l.lockForCall(call, seats)
 	if err != nil {
 		unlock(seats)
@@ -73,8 +60,8 @@ func (l *Ledger) try(call *store.Call, seats []seat, effort effort) (short *seat
 	if call.At != store.Clock {
 		now, behind = max(now, call.At), max(now-call.At, 0)
 	}
-	id, short := l.settle(seats, now, call.Op, effort)
-	call.Ticket = store.Ticket{At: now, ID: id}
+	id, short := l.settle(seats, now, call.Op, retrying)
+	call.Ticket = store.Ticket(id)
 	for i := range seats {
 		s := &seats[i]
 		v := &call.Checks[s.check].Verdict
@@ -113,7 +100,7 @@ func (l *Ledger) lockForCall(call *store.Call, seats []seat) (now int64, err err
 
 // settle judges locked seats at now and, if the call is admitted, records it in
 // each that it fits. If one is short of memory, it records it in none.
-func (l *Ledger) settle(seats []seat, now int64, op store.Op, effort effort) (id uint64, short *seat) {
+func (l *Ledger) settle(seats []seat, now int64, op store.Op, retrying bool) (id uint64, short *seat) {
 	admitted := true
 	for i := range seats {
 		s := &seats[i]
@@ -133,20 +120,32 @@ func (l *Ledger) settle(seats []seat, now int64, op store.Op, effort effort) (id
 	}
 	for i := range seats {
 		s := &seats[i]
-		if !s.takesPart(effort) {
-			continue
-		}
-		if !s.rule.table.record(s.shard, s.slot, s.key, s.cost, id, effort != firstTry) {
-			for _, done := range seats[:i] {
-				if done.takesPart(effort) {
-					done.rule.table.unrecord(done.shard, done.key, done.cost, id)
-				}
+		t := s.rule.table
+		switch {
+		case s.wait != 0:
+			s.recorded = false
+		case s.shadow && t.budget.Used() > t.budget.Max/2:
+			// The other half is for the rules that are enforced.
+			log := s.shard.logAt(s.shard.find(s.key))
+			s.recorded = id == 0 && log.Head != &emptyHead && log.AppendInPlace(now, s.cost)
+		default:
+			s.recorded = t.record(s.shard, s.slot, s.key, s.cost, id, retrying)
+			if !s.recorded && (!s.shadow || !retrying) {
+				undo(seats[:i], id)
+				return 0, s
 			}
-			return 0, s
 		}
-		s.room -= s.cost
+		if s.recorded {
+			s.room -= s.cost
+		}
 	}
 	return id, nil
 }
 
-func (s *seat) takesPart(effort effort) bool { return s.wait == 0 && (!s.shadow || effort != lastTry) }
+func undo(seats []seat, id uint64) {
+	for i := range seats {
+		if s := &seats[i]; s.recorded {
+			s.rule.table.unrecord(s.shard, s.key, s.cost, id)
+		}
+	}
+}

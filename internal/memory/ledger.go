@@ -2,6 +2,7 @@ package memory
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/rollcap/rollcap/internal/window"
@@ -39,7 +40,7 @@ func (r *ledgerRule) judge(log window.Log, now, limit, cost int64, trim bool) (r
 
 // Refund implements [store.Ledger].
 func (l *Ledger) Refund(_ context.Context, ticket store.Ticket, logs []store.Log) error {
-	return l.edit(logs, func(log window.Log) { log.Refund(ticket.ID, &l.store.budget) })
+	return l.edit(logs, func(log window.Log) { log.Refund(uint64(ticket), &l.store.budget) })
 }
 
 // Reset implements [store.Ledger].
@@ -74,11 +75,8 @@ func (l *Ledger) Close() error {
 		l.store.mu.Lock()
 		defer l.store.mu.Unlock()
 		for _, r := range l.rules {
-			c := claim{ledgers: r.table.claims[r.window].ledgers - 1}
-			if l.timeline.driver.Load() != undriven { // else nothing is recorded, and no time passes
-				c.lapses = l.timeline.now() + r.window
-			}
-			r.table.claims[r.window] = c
+			i := slices.Index(r.table.windows, r.window)
+			r.table.setWindowsLocked(slices.Delete(r.table.windows, i, i+1))
 		}
 	})
 	return nil

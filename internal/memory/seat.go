@@ -17,10 +17,10 @@ type seat struct {
 	spot
 	rule *ledgerRule
 
-	limit, cost int64
-	room, wait  int64
-	check       int32 // index in the call
-	shadow      bool
+	limit, cost      int64
+	room, wait       int64
+	check            int32 // index in the call
+	shadow, recorded bool
 }
 
 // Calls keep their seats on the stack, in the smaller array if they can: it is

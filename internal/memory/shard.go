@@ -33,13 +33,17 @@ type shard struct {
 	bodies []window.Body
 
 	count int
-	// moves counts the times that slots changed place, which a sweep in
-	// progress must know.
+	// moves counts the times that a call moved slots, which a sweep in progress
+	// must know.
 	moves uint64
 	// earliest is no later than any entry here, or noEntry.
 	earliest atomic.Int64
 	sweptAt  atomic.Int64
-	_        [32]byte
+	// sweeping is held for a whole sweep, and taken before mu.
+	sweeping sync.Mutex
+	// loose says that the shard was oversized when keys last left it.
+	loose atomic.Bool
+	_     [20]byte
 }
 
 const (
@@ -60,7 +64,10 @@ const (
 
 func (s *shard) loadOver(percent int) bool { return (s.count+1)*100 > len(s.slots)*percent }
 
-func (s *shard) sparse() bool { return s.count == 0 || !s.loadOver(sparseLoad) }
+func (s *shard) sparse() bool { return s.count*100 < len(s.slots)*sparseLoad }
+
+// oversized reports whether a resize would free memory enough to be worth it.
+func (s *shard) oversized() bool { return slotsFor(s.count) < len(s.slots)-len(s.slots)/8 }
 
 func (s *shard) next(i int) int {
 	if i++; i == len(s.slots) {

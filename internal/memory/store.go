@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,14 +39,8 @@ type Store struct {
 	_      [64]byte // keeps the writes below off the line that every call reads
 	budget window.Budget
 	// lastTicket starts at the time, so that it does not repeat after a restart.
-	lastTicket atomic.Uint64
-}
-
-// A claim keeps a table's entries for one window: while any ledger uses that
-// window, and for one window more, in case it comes back.
-type claim struct {
-	ledgers int
-	lapses  int64
+	lastTicket  atomic.Uint64
+	reclaimFrom atomic.Uint32
 }
 
 // New returns a store that holds at most maxBytes. A clock, if given, replaces
@@ -93,8 +86,7 @@ func (s *Store) Open(_ context.Context, policy string, rules []store.Rule) (stor
 	l := &Ledger{store: s, timeline: s.timelines[policy]}
 	for i, r := range rules {
 		t := s.tableLocked(policy, r.Name)
-		t.claims[r.Window] = claim{ledgers: t.claims[r.Window].ledgers + 1}
-		t.updateRetainLocked()
+		t.setWindowsLocked(append(t.windows, r.Window))
 		l.rules = append(l.rules, ledgerRule{table: t, limit: r.Limit, window: r.Window, index: i})
 	}
 	l.lone = l.rules[0]
@@ -117,7 +109,6 @@ func (s *Store) tableLocked(policy, rule string) *table {
 		timeline: s.timelines[policy],
 		policy:   policy,
 		rule:     rule,
-		claims:   map[int64]claim{},
 	}
 	s.lastRank += uint64(len(t.shards))
 	tables = append(slices.Clip(tables), t)
@@ -125,42 +116,29 @@ func (s *Store) tableLocked(policy, rule string) *table {
 	return t
 }
 
-// updateRetainLocked drops the claims that have lapsed and honours the rest.
-func (t *table) updateRetainLocked() {
-	now := t.timeline.now()
-	maps.DeleteFunc(t.claims, func(_ int64, c claim) bool { return c.ledgers == 0 && c.lapses <= now })
-	if len(t.claims) > 0 {
-		t.retain.Store(slices.Max(slices.Collect(maps.Keys(t.claims))))
+func (t *table) setWindowsLocked(windows []int64) {
+	if t.windows, t.unused = windows, false; len(windows) > 0 {
+		t.retain.Store(slices.Max(windows))
 	}
 }
 
-// dropUnusedLocked forgets the tables that have no claim and no entry.
+// dropUnusedLocked forgets the tables that have no ledger and no entry, the second
+// time that it finds them so: a call may have been under way as its ledger closed.
 func (s *Store) dropUnusedLocked() {
 	tables := *s.tables.Load()
+	var kept []*table
 	for _, t := range tables {
-		if len(t.claims) > 1 || t.claims[t.retain.Load()].ledgers == 0 {
-			t.updateRetainLocked()
+		wasUnused := t.unused
+		if t.unused = len(t.windows) == 0 && t.empty(); !t.unused || !wasUnused {
+			kept = append(kept, t)
 		}
 	}
-	if !slices.ContainsFunc(tables, (*table).unusedLocked) {
+	if len(kept) == len(tables) {
 		return
 	}
-	kept := slices.DeleteFunc(slices.Clone(tables), (*table).unusedLocked)
 	s.tables.Store(&kept)
 	clear(s.timelines)
 	for _, t := range kept {
 		s.timelines[t.policy] = t.timeline
 	}
-}
-
-func (t *table) unusedLocked() bool {
-	if len(t.claims) > 0 {
-		return false
-	}
-	for i := range t.shards {
-		if t.shards[i].earliest.Load() != noEntry {
-			return false
-		}
-	}
-	return true
 }

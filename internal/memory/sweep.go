@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"iter"
 	"runtime"
 	"time"
 	"weak"
@@ -13,12 +12,17 @@ const (
 	sweepEvery = time.Second
 	// sweepStep is how many slots a sweep visits while it holds a lock.
 	sweepStep = 1024
+	// reclaimSlots is about the most that one call sweeps in other shards.
+	reclaimSlots = 128 << 10
+)
 
-	// A shard rests between sweeps for a microsecond per so many bytes in the
-	// store. That bounds the share of a core spent on sweeps, whatever the size:
-	// at 1 GiB the rests are about 8 s and, at the cap, a quarter of a second.
-	idleRestBytes   = 128
-	urgentRestBytes = 4096
+// An occasion is the reason for a sweep.
+type occasion uint8
+
+const (
+	routine occasion = iota
+	crowded          // a call found the shard full
+	atCap            // a call needs whatever memory the shard can spare
 )
 
 // sweepLater arranges for a sweep of the store, and then the next. The timer
@@ -29,8 +33,11 @@ func sweepLater(ref weak.Pointer[Store]) *time.Timer {
 		if s == nil {
 			return
 		}
-		for t, sh := range s.dueShards(idleRestBytes) {
-			t.sweep(sh, false)
+		for _, t := range *s.tables.Load() {
+			now := t.timeline.now()
+			for i := range t.shards {
+				t.sweepIfDue(&t.shards[i], now, routine)
+			}
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -41,30 +48,59 @@ func sweepLater(ref weak.Pointer[Store]) *time.Timer {
 	})
 }
 
-// dueShards yields the shards that may hold expired entries and have rested.
-func (s *Store) dueShards(restBytes int64) iter.Seq2[*table, *shard] {
-	return func(yield func(*table, *shard) bool) {
-		for _, t := range *s.tables.Load() {
-			now := t.timeline.now()
-			for i := range t.shards {
-				if sh := &t.shards[i]; t.due(sh, now, restBytes) && !yield(t, sh) {
-					return
-				}
+// reclaim sweeps shards that are due until enough reports true. It gives up after
+// reclaimSlots, so that no call pays for the whole store, and the next call starts
+// from another place.
+func (s *Store) reclaim(enough func() bool) {
+	tables, start, swept := *s.tables.Load(), int(s.reclaimFrom.Load()), 0
+	for i := range tables {
+		t := tables[(start+i)%len(tables)]
+		now := t.timeline.now()
+		for j := range t.shards {
+			slots, due := t.sweepIfDue(&t.shards[(start+j)%len(t.shards)], now, atCap)
+			if swept += slots; due && (enough() || swept >= reclaimSlots) {
+				s.reclaimFrom.Store(uint32(start+j+1) % (1 << 30))
+				return
 			}
 		}
 	}
 }
 
-func (t *table) due(sh *shard, now, restBytes int64) bool {
-	return sh.earliest.Load() <= now-t.retain.Load() && now-sh.sweptAt.Load() >= t.budget.Used()/restBytes
+// due reports whether a shard may hold expired entries and has rested since its
+// last sweep. The rest grows with the store, which bounds the share of a core that
+// sweeps take, but ends by the time that a good part of the entries has expired.
+func (t *table) due(sh *shard, now int64, why occasion) bool {
+	if why == atCap && sh.loose.Load() {
+		return true
+	}
+	retain := t.retain.Load()
+	if sh.earliest.Load() > now-retain {
+		return false
+	}
+	rest := t.budget.Used() >> 10 // in microseconds: a second for each GiB
+	if why == routine {
+		rest *= 8
+	}
+	return now-sh.sweptAt.Load() >= min(rest, retain/8)
+}
+
+// sweepIfDue returns how many slots it swept. It waits for a sweep in progress,
+// whose memory the caller may need.
+func (t *table) sweepIfDue(sh *shard, now int64, why occasion) (slots int, wasDue bool) {
+	if !t.due(sh, now, why) {
+		return 0, false
+	}
+	sh.sweeping.Lock()
+	defer sh.sweeping.Unlock()
+	if t.due(sh, now, why) {
+		slots = t.sweep(sh, now, why)
+	}
+	return slots, true
 }
 
 // sweep reclaims a shard's expired entries, a step at a time, and then fits the
-// shard to the keys that are left. A crowded one, which keys are streaming into,
-// does not shrink; if it is still busy it grows, or it would soon be swept again.
-func (t *table) sweep(sh *shard, crowded bool) {
-	now := t.timeline.now()
-	sh.sweptAt.Store(now)
+// shard to the keys that are left.
+func (t *table) sweep(sh *shard, now int64, why occasion) (slots int) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	sh.now = max(sh.now, now)
@@ -79,24 +115,28 @@ func (t *table) sweep(sh *shard, crowded bool) {
 			sh.mu.Lock()
 		}
 		earliest = min(earliest, sh.sweepSlots(from, now-t.retain.Load(), t.budget))
-		moves++ // the step's own
 	}
-	switch {
-	case sh.count == 0 && !crowded:
-		sh.earliest.Store(noEntry)
-	case crowded && sh.sparse(): // it stays due, for the background to shrink
-	case moves == sh.moves:
-		sh.earliest.Store(earliest)
-	}
-	if crowded && sh.loadOver(busyLoad) || !crowded && sh.sparse() {
+	slots, undisturbed := len(sh.slots), moves == sh.moves
+
+	// Keys are streaming into a crowded shard. It keeps its size or, if it would
+	// soon be crowded again, grows.
+	if why == routine && sh.sparse() || why == crowded && sh.loadOver(busyLoad) || why == atCap && sh.oversized() {
 		sh.resize(0, t.budget)
 	}
+	switch {
+	case len(sh.slots) == 0:
+		sh.earliest.Store(noEntry)
+	case undisturbed && !sh.sparse(): // a sparse shard stays due, to be shrunk
+		sh.earliest.Store(earliest)
+	}
+	sh.loose.Store(sh.oversized())
+	sh.sweptAt.Store(now)
+	return slots
 }
 
 // sweepSlots is one step of a sweep. It returns the oldest time that it left.
 func (s *shard) sweepSlots(from int, cutoff int64, budget *window.Budget) (earliest int64) {
 	earliest = noEntry
-	s.moves++
 	// Once a slot is freed, the keys after it move up as they are met, so the step
 	// goes on to the end of their cluster.
 	freed := false

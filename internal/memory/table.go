@@ -12,7 +12,8 @@ import (
 type table struct {
 	shards []shard
 	seeds  [2]maphash.Seed
-	// retain is how long entries are kept: the longest window in claims.
+	// retain is how long entries are kept: the longest of windows or, while
+	// no ledger is open, the last such.
 	retain atomic.Int64
 	budget *window.Budget
 	// rank plus a shard's index gives the order in which shards are locked.
@@ -20,7 +21,9 @@ type table struct {
 	timeline *timeline
 
 	policy, rule string
-	claims       map[int64]claim // by window; guarded by Store.mu
+	// Store.mu guards these.
+	windows []int64 // of the open ledgers
+	unused  bool    // when the last sweep of the store ended
 }
 
 // newShards returns a power of two of shards, each small enough to be resized
@@ -36,6 +39,15 @@ func newShards(maxBytes int64) []shard {
 }
 
 func (t *table) shardIndex(key digest) uint64 { return key.lo & uint64(len(t.shards)-1) }
+
+func (t *table) empty() bool {
+	for i := range t.shards {
+		if t.shards[i].earliest.Load() != noEntry {
+			return false
+		}
+	}
+	return true
+}
 
 // record appends to the log of key, at the time of its locked shard. slot is
 // where the key was last seen. It reports false, with no entry changed, if that
@@ -70,7 +82,7 @@ func (t *table) insert(sh *shard, key digest, mayGrow bool) (slot int, ok bool) 
 		return slot, true
 	}
 	if sh.loadOver(fullLoad) {
-		if !mayGrow && t.due(sh, sh.now, urgentRestBytes) || !sh.resize(1, t.budget) {
+		if !mayGrow && t.due(sh, sh.now, crowded) || !sh.resize(1, t.budget) {
 			return 0, false
 		}
 		slot, _ = sh.find(key)
@@ -90,7 +102,9 @@ func (t *table) takeOut(sh *shard, key digest, change func(window.Log)) {
 	if change(log); !log.Empty() {
 		return
 	}
-	if sh.remove(slot, t.budget); sh.sparse() {
+	sh.remove(slot, t.budget)
+	sh.loose.Store(sh.oversized())
+	if sh.sparse() {
 		sh.earliest.Store(longAgo) // so that the next sweep shrinks it
 	}
 }

@@ -22,8 +22,8 @@ type Head struct {
 	stamp uint64
 	// units is the total of a ring, or of a chain up to the most that fits. The
 	// inline form uses these 8 bytes as one word.
-	units             uint32
-	first, n, size, _ uint8
+	units                 uint32
+	first, n, size, spare uint8
 }
 
 // A Body is the rest of a log. It is one word, not an interface, because a table

@@ -29,6 +29,7 @@ func randomShapes() []shape {
 	}
 	return []shape{
 		{"three an hour", rulesOf(per(3, time.Hour)), 3, 4, 5 * time.Minute, 600, false},
+		{"plain three an hour", rulesOf(per(3, time.Hour)), 2, 3, 15 * time.Minute, 600, true},
 		{"many keys", rulesOf(per(3, time.Second)), 150, 2, 4 * time.Millisecond, 1000, false},
 		{"user and game", rulesOf(per(5, time.Second), per(12, 3*time.Second)), 3, 6, 80 * time.Millisecond, 600, false},
 		{"one millisecond", rulesOf(per(400, time.Millisecond)), 1, 3, 2 * time.Microsecond, 1500, false},

@@ -25,6 +25,7 @@ type Subject struct {
 // Run runs the whole suite.
 func Run(t *testing.T, s Subject) {
 	t.Run("cases", s.testCases)
+	t.Run("boundaries", s.testBoundaries)
 	t.Run("reservations", s.testReservations)
 	t.Run("identity", s.testIdentity)
 	t.Run("changed rules", s.testChangedRules)
