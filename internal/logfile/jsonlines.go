@@ -61,7 +61,7 @@ func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
 		timeName: timeName,
 		newExtractor: func() extractor {
 			j := template
-			j.scanner.found = make([]string, len(j.paths))
+			j.scanner.found = scratch(len(j.paths))
 			return &j
 		},
 	}, nil

@@ -119,7 +119,7 @@ func newParser(l *layout) *parser {
 		layout:    l,
 		extractor: l.newExtractor(),
 		times:     timeParser{unit: unitFor(l.timeName, l.options.TimeUnit)},
-		slots:     make([]string, len(l.options.wanted())),
+		slots:     scratch(len(l.options.wanted())),
 	}
 }
 
@@ -183,3 +183,7 @@ func trimSpace(text string) string {
 	}
 	return strings.TrimSpace(text)
 }
+
+// scratch returns n strings for a parser to write on every line. The spare
+// capacity keeps other cores' data out of their cache lines.
+func scratch(n int) []string { return make([]string, n, (n+7)/8*8) }

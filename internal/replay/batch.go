@@ -39,13 +39,16 @@ type batch struct {
 	keys    []keyBatch // by column
 	skipped Skipped
 	values  []string
+	// What a worker writes for each row is padded, here and in parse, so that it
+	// shares no cache line with what another reads.
+	_ [128]byte
 }
 
 // parse fills the batch from its block. Of the log it reads only what is fixed
 // while a file loads.
 func (b *batch) parse(l *requestLog, skipBad bool) error {
 	if b.keys == nil {
-		b.keys = make([]keyBatch, len(l.columns))
+		b.keys, b.values = make([]keyBatch, len(l.columns), len(l.columns)+2), make([]string, 0, 16)
 	}
 	b.words, b.skipped = b.words[:0], Skipped{}
 	b.truncateKeys(0)
