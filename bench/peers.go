@@ -20,26 +20,19 @@ func comparePeers() {
 
 	var all []float64
 	var summary string
-	compare := func(group string, rows map[string]func() trial, order []string) {
+	for _, p := range []path{refused, allowedShort, allowedLong} {
 		var ratios []float64
-		for _, name := range order {
-			if selected(name) {
-				ratios = append(ratios, compareOn(name, rows[name]())...)
+		for _, s := range spreads {
+			if name := s.name + ", " + p.name; selected(name) {
+				ratios = append(ratios, compareOn(name, steadyTrial(s, p))...)
 			}
 		}
-		all = append(all, ratios...)
-		summary += summarize(group, ratios)
+		all, summary = append(all, ratios...), summary+summarize(p.name, ratios)
 	}
-	for _, p := range []path{refused, allowedShort, allowedLong} {
-		rows, order := map[string]func() trial{}, []string{}
-		for _, s := range spreads {
-			name := s.name + ", " + p.name
-			rows[name], order = func() trial { return steadyTrial(s, p) }, append(order, name)
-		}
-		compare(p.name, rows, order)
+	if name := "flood of 2M new keys"; selected(name) {
+		ratios := compareOn(name, floodTrial())
+		all, summary = append(all, ratios...), summary+summarize(name, ratios)
 	}
-	const flood = "flood of 2M new keys"
-	compare(flood, map[string]func() trial{flood: floodTrial}, []string{flood})
 	fmt.Print("\n", summary, summarize("all", all))
 }
 
