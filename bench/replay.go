@@ -27,7 +27,8 @@ func (s logShape) String() string {
 	if s.shuffled {
 		order = "shuffled"
 	}
-	return fmt.Sprintf("%s, %dM requests, %dk users, %s", s.format, s.requests/1e6, s.users/1e3, order)
+	users := strings.Replace(fmt.Sprint(s.users/1e3, "k"), "1000k", "1M", 1)
+	return fmt.Sprintf("%s, %dM requests, %s users, %s", s.format, s.requests/1e6, users, order)
 }
 
 type replayRun struct{ seconds, peakBytes float64 }
