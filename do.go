@@ -26,7 +26,7 @@ type Check struct {
 	// Rule is the rule's name.
 	Rule string
 	Key  string
-	// Cost is 1 or more.
+	// Cost is 1 or more. A view from [Limiter.WithCost] multiplies it.
 	Cost int
 	// Limit, if set, replaces the rule's limit for this call.
 	Limit *int
@@ -69,6 +69,8 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 	switch {
 	case len(request.Checks) < 1 || len(request.Checks) > MaxChecks:
 		return fmt.Errorf("%w: %d checks, want 1 to %d", ErrInvalid, len(request.Checks), MaxChecks)
+	case l.cost < 1:
+		return costError(l.cost)
 	case request.Peek && request.Reserve:
 		return fmt.Errorf("%w: a request cannot both peek and reserve", ErrInvalid)
 	case request.Peek:
@@ -107,7 +109,7 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 			}
 		}
 		judged := &checks[n]
-		judged.Rule, judged.Key, judged.Cost, judged.Limit, judged.Shadow = rule, c.Key, int64(c.Cost), int64(limit), c.Shadow
+		judged.Rule, judged.Key, judged.Cost, judged.Limit, judged.Shadow = rule, c.Key, scale(c.Cost, l.cost), int64(limit), c.Shadow
 		n++
 	}
 	call.Checks = checks[:n]
@@ -123,6 +125,9 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 	}
 	return nil
 }
+
+// scale multiplies two costs. Capped, either is still above every limit.
+func scale(cost, by int) int64 { return int64(min(cost, MaxLimit+1)) * int64(min(by, MaxLimit+1)) }
 
 // resolve validates a check and returns its rule's index and its limit.
 func (p *policy) resolve(c *Check) (rule, limit int, err error) {

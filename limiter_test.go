@@ -166,6 +166,16 @@ func TestValuesAtTheBounds(t *testing.T) {
 	got(l.AllowAt(ctx, epoch, key)).refuses(t, end.Sub(epoch)+rollcap.MaxWindow)
 }
 
+func TestAViewMultipliesTheCostOfACheck(t *testing.T) {
+	l := newLimiter(t, rollcap.Rule{Limit: 10, Window: time.Hour})
+	costing := func(cost int) rollcap.Request {
+		return rollcap.Request{Checks: []rollcap.Check{{Key: "k", Cost: cost}}}
+	}
+	do(t.Context(), l.WithCost(3), costing(2)).allows(t, 4)
+	do(t.Context(), l.WithCost(math.MaxInt), costing(math.MaxInt)).is(t, rollcap.Decision{Remaining: 4, RetryAfter: rollcap.Never})
+	do(t.Context(), l.WithCost(0), costing(1)).fails(t, rollcap.ErrInvalid, "cost 0")
+}
+
 func TestTheMostChecks(t *testing.T) {
 	l := newLimiter(t, threeAnHour)
 	request := rollcap.Request{At: noon}

@@ -22,7 +22,7 @@ func (l *Limiter) Wait(ctx context.Context, keys ...string) (Decision, error) {
 	}
 	var request Request
 	for i, key := range keys {
-		request.Checks = append(request.Checks, Check{Rule: l.rules[i].Name, Key: key, Cost: l.cost})
+		request.Checks = append(request.Checks, Check{Rule: l.rules[i].Name, Key: key, Cost: 1})
 	}
 	var result Result
 	var turn *turn

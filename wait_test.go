@@ -33,11 +33,14 @@ func TestWaitReturnsTheMomentEveryRuleFits(t *testing.T) {
 		expectElapsed(t, start, 0)
 		got(l.Wait(ctx, "u", "g")).allows(t, 0)
 		expectElapsed(t, start, time.Minute)
+		got(l.WithCost(2).Allow(ctx, "w", "i")).allows(t, 0)
+		costly := waitInBackground(ctx, l.WithCost(2), "w", "j")
 
 		// Held up by the user's rule, and then by the game's, which another fills.
 		got(l.Allow(ctx, "u", "h")).allows(t, 0)
 		done := waitInBackground(ctx, l, "u", "h")
 		got(l.WithCost(2).Allow(ctx, "v", "h")).allows(t, 0)
+		(<-costly).allows(t, 0)
 		(<-done).allows(t, 1)
 		expectElapsed(t, start, time.Minute+time.Hour)
 	})

@@ -1,4 +1,4 @@
-// Package wire writes what the commands send out: decisions as JSON, and text
+// Package wire writes what rollcap sends out: decisions as JSON, and text
 // that is safe to show on a terminal.
 package wire
 
@@ -30,13 +30,11 @@ func NewDecisionEncoder(rules []rollcap.Rule) *DecisionEncoder {
 }
 
 // AppendMembers appends a decision's members without the braces, so that the
-// caller can add its own. A wait is rounded up to milliseconds. A wait of never
-// and the room of a request that no rule limits are null.
+// caller can add its own. The room of a request that no rule limits is null.
 func (e *DecisionEncoder) AppendMembers(dst []byte, d rollcap.Decision, refusedBy RuleSet) []byte {
 	dst = strconv.AppendBool(append(dst, `"allowed":`...), d.Allowed)
 	dst = appendOrNull(append(dst, `,"remaining":`...), int64(d.Remaining), d.Remaining == rollcap.Unlimited)
-	waitMillis := (d.RetryAfter + time.Millisecond - 1).Milliseconds()
-	dst = appendOrNull(append(dst, `,"retry_after_ms":`...), waitMillis, d.RetryAfter == rollcap.Never)
+	dst = AppendRetryAfter(append(dst, `,"retry_after_ms":`...), d.RetryAfter)
 	dst = append(dst, `,"refused_by":[`...)
 	for refusedBy != 0 {
 		dst = append(dst, e.quotedNames[bits.TrailingZeros16(uint16(refusedBy))]...)
@@ -45,6 +43,11 @@ func (e *DecisionEncoder) AppendMembers(dst []byte, d rollcap.Decision, refusedB
 		}
 	}
 	return append(dst, ']')
+}
+
+// AppendRetryAfter appends a wait in milliseconds, rounded up, or null for never.
+func AppendRetryAfter(dst []byte, wait time.Duration) []byte {
+	return appendOrNull(dst, (wait + time.Millisecond - 1).Milliseconds(), wait == rollcap.Never)
 }
 
 func appendOrNull(dst []byte, n int64, null bool) []byte {

@@ -1,0 +1,34 @@
+package httplimit
+
+import (
+	"net/http"
+
+	"github.com/rollcap/rollcap"
+)
+
+// A badRequest is the client's mistake. Its detail is shown to the client, and
+// never quotes the request.
+type badRequest struct {
+	status int
+	detail string
+	cause  error
+}
+
+func (e *badRequest) Error() string { return "httplimit: " + e.detail }
+
+func (e *badRequest) Unwrap() []error {
+	if e.cause == nil {
+		return []error{rollcap.ErrInvalid}
+	}
+	return []error{rollcap.ErrInvalid, e.cause}
+}
+
+// badValue says what is wrong with a subject such as `form field "email"`.
+func badValue(subject, fault string, cause error) error {
+	return &badRequest{http.StatusBadRequest, "The " + subject + " " + fault + ".", cause}
+}
+
+// A misuse is the program's mistake, which no client can mend.
+type misuse struct{ error }
+
+func (e misuse) Unwrap() error { return e.error }

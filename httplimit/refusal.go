@@ -1,0 +1,155 @@
+package httplimit
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/wire"
+)
+
+// A Refusal is why a request does not reach its handler.
+type Refusal struct {
+	// Status is 429 over a limit, 400 or 413 for a bad request, 503 if the
+	// limiter failed, and 500 if the guard is misused.
+	Status int
+	// RetryAfter is the exact wait of a 429, or rollcap.Never.
+	RetryAfter time.Duration
+	// Rules names the rules that refused, as the headers do.
+	Rules []string
+	// Detail is a sentence for the client. It never quotes the request.
+	Detail string
+	// Err is the cause of any status but 429. It is not for the client.
+	Err error
+}
+
+// Write sends the default reply: a plain page to a client that prefers HTML, and
+// problem+json (RFC 9457) to any other.
+func (f Refusal) Write(w http.ResponseWriter, r *http.Request) {
+	rules := make([]string, len(f.Rules))
+	for i, name := range f.Rules {
+		quoted := wire.Quote(name)
+		rules[i] = quoted[1 : len(quoted)-1]
+	}
+	f.write(w, r, rules, nil)
+}
+
+// write takes rule names that need no escaping. It uses and returns the scratch text.
+func (f *Refusal) write(w http.ResponseWriter, r *http.Request, rules []string, text []byte) []byte {
+	contentType := "application/problem+json"
+	if prefersHTML(r.Header["Accept"]) {
+		contentType, text = "text/html; charset=utf-8", f.appendPage(text[:0])
+	} else {
+		text = f.appendProblem(text[:0], rules)
+	}
+	h := w.Header()
+	h["Content-Type"] = []string{contentType}
+	delete(h, "Content-Length") // set for the reply that this one replaces
+	w.WriteHeader(f.Status)
+	_, _ = w.Write(text) // the client has gone
+	return text
+}
+
+func (f *Refusal) appendProblem(text []byte, rules []string) []byte {
+	if f.Status != http.StatusTooManyRequests {
+		return fmt.Appendf(text, `{"title":%s,"status":%d,"detail":%s}`+"\n", wire.Quote(http.StatusText(f.Status)), f.Status, wire.Quote(f.Detail))
+	}
+	text = append(text, `{"type":"https://iana.org/assignments/http-problem-types#quota-exceeded","title":"Too Many Requests","status":429,"detail":`...)
+	if f.Detail == "" {
+		text = append(appendAdvice(append(text, '"'), f.RetryAfter), '"')
+	} else {
+		text = append(text, wire.Quote(f.Detail)...)
+	}
+	text = append(text, `,"violated-policies":[`...)
+	for i, name := range rules {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(append(append(text, '"'), name...), '"')
+	}
+	text = wire.AppendRetryAfter(append(text, `],"retry_after_ms":`...), f.RetryAfter)
+	return append(text, "}\n"...)
+}
+
+func (f *Refusal) appendPage(text []byte) []byte {
+	title := "Request not accepted"
+	switch {
+	case f.Status == http.StatusTooManyRequests:
+		title = "Too many requests"
+	case f.Status >= http.StatusInternalServerError:
+		title = "Service unavailable"
+	}
+	text = append(text, `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<style>body{font:1.125rem/1.5 system-ui,sans-serif;max-width:34rem;margin:15vh auto 0;padding:0 1.25rem}h1{font-size:1.75rem;line-height:1.2}</style>
+<title>`...)
+	text = append(append(append(append(text, title...), "</title>\n<main>\n<h1>"...), title...), "</h1>\n<p>"...)
+	if f.Detail == "" && f.Status == http.StatusTooManyRequests {
+		text = appendAdvice(text, f.RetryAfter)
+	}
+	return append(append(text, html.EscapeString(f.Detail)...), "</p>\n</main>\n</html>\n"...)
+}
+
+// appendAdvice says how long to wait, in the two largest units and rounded up.
+func appendAdvice(text []byte, wait time.Duration) []byte {
+	if wait == rollcap.Never {
+		return append(text, "This request is larger than the limit allows, so waiting will not help."...)
+	}
+	units := [...]struct {
+		seconds int64
+		name    string
+	}{{86400, " day"}, {3600, " hour"}, {60, " minute"}, {1, " second"}}
+	left := max(ceilSeconds(wait), 1)
+	for i, unit := range units[:len(units)-1] {
+		if step := units[i+1].seconds; left >= unit.seconds {
+			left = (left + step - 1) / step * step
+			break
+		}
+	}
+	text = append(text, "Try again in"...)
+	for _, unit := range units {
+		if left < unit.seconds {
+			continue
+		}
+		n := left / unit.seconds
+		text, left = append(strconv.AppendInt(append(text, ' '), n, 10), unit.name...), left-n*unit.seconds
+		if n > 1 {
+			text = append(text, 's')
+		}
+	}
+	return append(text, '.')
+}
+
+// prefersHTML reports whether a client names HTML and rates it above any JSON.
+// Browsers do so for pages, and not for scripts' requests.
+func prefersHTML(accept []string) bool {
+	var forHTML, forJSON float64
+	for _, line := range accept {
+		for item := range strings.SplitSeq(line, ",") {
+			mediaType, parameters, _ := strings.Cut(item, ";")
+			switch mediaType = strings.TrimSpace(mediaType); {
+			case strings.EqualFold(mediaType, "text/html"):
+				forHTML = quality(parameters)
+			case strings.HasSuffix(mediaType, "json"):
+				forJSON = max(forJSON, quality(parameters))
+			}
+		}
+	}
+	return forHTML > forJSON
+}
+
+func quality(parameters string) float64 {
+	_, value, found := strings.Cut(parameters, "q=")
+	if !found {
+		return 1
+	}
+	q, _ := strconv.ParseFloat(strings.TrimSpace(value), 64)
+	return q
+}
