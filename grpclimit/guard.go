@@ -1,0 +1,123 @@
+package grpclimit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcap/rollcap"
+)
+
+// A Guard judges calls with one limiter. Its methods are server interceptors, and
+// are safe for concurrent use.
+type Guard struct {
+	limiter    *rollcap.Limiter
+	rules      []rollcap.Rule
+	keys       []Key
+	violations []*violation
+	options    Options
+	// lastLog is the Unix second in which a failure was last logged.
+	lastLog atomic.Int64
+}
+
+// New returns a guard that takes one key for each of the limiter's rules, in rule
+// order. Options may be nil. A mistake in the keys is a [rollcap.ErrInvalid].
+func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error) {
+	if limiter == nil {
+		return nil, fmt.Errorf("%w: a guard needs a limiter", rollcap.ErrInvalid)
+	}
+	g := &Guard{limiter: limiter, rules: limiter.Rules(), keys: slices.Clone(keys)}
+	if len(keys) != len(g.rules) {
+		return nil, fmt.Errorf("%w: %d keys for %d rules, want one key for each rule", rollcap.ErrInvalid, len(keys), len(g.rules))
+	}
+	for i, key := range keys {
+		if err := key.validate(); err != nil {
+			return nil, fmt.Errorf("%w (key %d)", err, i+1)
+		}
+		g.violations = append(g.violations, violationOf(g.rules[i]))
+	}
+	if options != nil {
+		g.options = *options
+	}
+	return g, nil
+}
+
+// A workspace is the memory of one decision, pooled so that it is not allocated.
+type workspace struct {
+	checks [rollcap.MaxRules]rollcap.Check
+	result rollcap.Result
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// admit charges a call, refundably if reserve is set, or says why it cannot go on.
+func (g *Guard) admit(ctx context.Context, call Call, reserve bool) (rollcap.Reservation, *rejection) {
+	if g.options.Skip != nil && g.options.Skip(ctx, call) {
+		return rollcap.Reservation{}, nil
+	}
+	work := workspaces.Get().(*workspace)
+	checks := work.checks[:len(g.rules)]
+	defer func() {
+		// The pool must not keep keys.
+		clear(checks)
+		work.result.Reservation = rollcap.Reservation{}
+		workspaces.Put(work)
+	}()
+	if rejected := g.fill(ctx, call, checks); rejected != nil {
+		return rollcap.Reservation{}, rejected
+	}
+	if err := g.limiter.Do(ctx, rollcap.Request{Checks: checks, Reserve: reserve}, &work.result); err != nil {
+		if ctx.Err() == nil {
+			g.logError(ctx, "rate limiter failed", call, err)
+		}
+		return rollcap.Reservation{}, unavailable(ctx)
+	}
+	if !work.result.Allowed {
+		return rollcap.Reservation{}, exhausted(g.violations, &work.result)
+	}
+	return work.result.Reservation, nil
+}
+
+// fill writes the call's check for each rule. It turns away all bad input, so an
+// error from the limiter is never the client's fault.
+func (g *Guard) fill(ctx context.Context, call Call, checks []rollcap.Check) *rejection {
+	for i := range checks {
+		key, err := g.keys[i].read(ctx, call)
+		if err != nil || key == "" || len(key) > rollcap.MaxKeyBytes {
+			return invalid(ctx, g.keys[i].wanted)
+		}
+		checks[i].Rule, checks[i].Key = g.rules[i].Name, key
+	}
+	cost := 1
+	if g.options.Cost != nil {
+		cost = g.options.Cost(ctx, call)
+	}
+	if cost < 1 {
+		return invalid(ctx, "a cost of 1 or more")
+	}
+	for i := range checks {
+		checks[i].Cost = cost
+	}
+	return nil
+}
+
+// settle refunds a call whose handler returned handlerErr, unless that counts.
+func (g *Guard) settle(ctx context.Context, call Call, reservation rollcap.Reservation, handlerErr error) {
+	if g.options.Count == nil || g.options.Count(codeOf(handlerErr)) {
+		return
+	}
+	if err := reservation.Refund(ctx); err != nil {
+		g.logError(ctx, "rate limiter could not refund", call, err)
+	}
+}
+
+func (g *Guard) logError(ctx context.Context, message string, call Call, err error) {
+	if now := time.Now().Unix(); g.lastLog.Swap(now) != now {
+		cmp.Or(g.options.Logger, slog.Default()).ErrorContext(ctx, message, "method", call.Method, "error", err)
+	}
+}

@@ -1,0 +1,162 @@
+package grpclimit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/keys"
+)
+
+// A Key says where a call's key for one rule comes from. A call whose key is
+// missing, empty or malformed is INVALID_ARGUMENT.
+type Key struct {
+	read func(ctx context.Context, call Call) (string, error)
+	// wanted tells a client what its call lacks.
+	wanted string
+	// err is a mistake in making the Key, which New reports.
+	err error
+}
+
+var errNoKey = errors.New("grpclimit: no key")
+
+// ClientAddr is the address of the connection, folded by [keys.Address].
+func ClientAddr() Key { return ClientAddrBehind(keys.Client{}) }
+
+// ClientAddrBehind is [ClientAddr] for a server behind proxies. On a connection
+// from a trusted one, it is the rightmost untrusted hop in x-forwarded-for.
+func ClientAddrBehind(client keys.Client) Key {
+	client.TrustedProxies = slices.Clone(client.TrustedProxies)
+	read := func(ctx context.Context, _ Call) (string, error) {
+		var forwardedFor []string
+		if len(client.TrustedProxies) > 0 {
+			forwardedFor = metadata.ValueFromIncomingContext(ctx, "x-forwarded-for")
+		}
+		return client.Key(peerAddr(ctx), forwardedFor)
+	}
+	return Key{read: read, wanted: "a client IP address", err: client.Validate()}
+}
+
+func peerAddr(ctx context.Context) string {
+	p, ok := peer.FromContext(ctx)
+	if !ok || p.Addr == nil {
+		return ""
+	}
+	if tcp, ok := p.Addr.(*net.TCPAddr); ok {
+		return tcp.AddrPort().Addr().Unmap().String() // tcp.String allocates three times
+	}
+	return p.Addr.String()
+}
+
+// Metadata is the value of a metadata entry. It must be sent exactly once, or the
+// limiter and the handler could read different values.
+func Metadata(name string) Key {
+	name = strings.ToLower(name)
+	key := Key{wanted: fmt.Sprintf("exactly one valid %q in the metadata", name)}
+	if name == "" {
+		key.err = fmt.Errorf("%w: a metadata key needs a name", rollcap.ErrInvalid)
+	}
+	key.read = func(ctx context.Context, _ Call) (string, error) {
+		if values := metadata.ValueFromIncomingContext(ctx, name); len(values) == 1 {
+			return values[0], nil
+		}
+		return "", errNoKey
+	}
+	return key
+}
+
+// Method is the full name of the method, so all its callers share a quota.
+func Method() Key {
+	return Func(func(_ context.Context, call Call) (string, error) { return call.Method, nil })
+}
+
+// Field is a value in the request message:
+//
+//	grpclimit.Field((*pb.ResetRequest).GetEmail)
+//
+// A message that is not an M has no key, and nor has the opening of a stream.
+func Field[M any](get func(M) string) Key {
+	if get == nil {
+		return Key{}
+	}
+	read := func(_ context.Context, call Call) (string, error) {
+		if message, ok := call.Message.(M); ok {
+			return get(message), nil
+		}
+		return "", errNoKey
+	}
+	return Key{read: read, wanted: "a valid field in the request"}
+}
+
+// Func is the key that read returns, such as a user whom an earlier interceptor
+// has put in ctx. The client is not shown read's error.
+func Func(read func(ctx context.Context, call Call) (string, error)) Key {
+	return Key{read: read, wanted: "a valid key"}
+}
+
+// Join is one key made of several by [keys.Join]. A call needs them all.
+func Join(parts ...Key) Key {
+	if len(parts) == 0 {
+		return Key{}
+	}
+	parts = slices.Clone(parts)
+	wanted := make([]string, len(parts))
+	for i, part := range parts {
+		if err := part.validate(); err != nil {
+			return Key{err: err}
+		}
+		wanted[i] = part.wanted
+	}
+	read := func(ctx context.Context, call Call) (string, error) {
+		var buf [128]byte
+		joined := buf[:0]
+		for _, part := range parts {
+			text, err := part.read(ctx, call)
+			if err == nil {
+				joined, err = keys.AppendJoin(joined, text)
+			}
+			if err != nil {
+				return "", err
+			}
+		}
+		return string(joined), nil
+	}
+	return Key{read: read, wanted: strings.Join(wanted, " and ")}
+}
+
+// Email gives all spellings of an inbox one key, by [keys.Email].
+func (k Key) Email() Key { return k.Fold(keys.Email) }
+
+// Address gives all spellings of a client's address one key, by [keys.Address].
+func (k Key) Address() Key { return k.Fold(keys.Address) }
+
+// Fold passes the key through fold, which is never given an empty one. The client
+// is not shown fold's error.
+func (k Key) Fold(fold func(string) (string, error)) Key {
+	if k.read == nil || fold == nil {
+		return Key{err: k.err}
+	}
+	read := k.read
+	k.read = func(ctx context.Context, call Call) (string, error) {
+		text, err := read(ctx, call)
+		if err != nil || text == "" {
+			return "", err
+		}
+		return fold(text)
+	}
+	return k
+}
+
+func (k Key) validate() error {
+	if k.err == nil && k.read == nil {
+		return fmt.Errorf("%w: a key has no source, or a nil function", rollcap.ErrInvalid)
+	}
+	return k.err
+}
