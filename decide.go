@@ -33,7 +33,7 @@ type Decision struct {
 	RetryAfter time.Duration
 }
 
-// decide is the routine under every call, which only a plain Allow in memory may
+// decide is the routine under every call, which only a plain spend in memory may
 // cut short. The call's checks are valid, and hold their verdicts afterwards.
 func (p *policy) decide(ctx context.Context, call *store.Call) (Decision, error) {
 	err := p.usable(ctx)

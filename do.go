@@ -65,6 +65,25 @@ type Status struct {
 // After an error, result is a refusal without statuses.
 func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error {
 	*result = Result{Checks: result.Checks[:0]}
+	if l.plainSpend(&request) && l.usable(ctx) == nil {
+		if v, ok := l.local.SpendOne(request.Checks[0].Key, scale(request.Checks[0].Cost, l.cost)); ok {
+			result.Decision, result.Checks = decision(v.Room, v.Wait), append(result.Checks, status(v))
+			return nil
+		}
+	}
+	return l.doInFull(ctx, &request, result)
+}
+
+// plainSpend reports whether a request asks what Allow would of a lone rule in memory.
+func (l *Limiter) plainSpend(r *Request) bool {
+	if l.local == nil || len(l.rules) != 1 || len(r.Checks) != 1 || r.Peek || r.Reserve || !r.At.IsZero() {
+		return false
+	}
+	c := &r.Checks[0]
+	return c.Rule == l.rules[0].Name && c.Limit == nil && !c.Skip && !c.Shadow && !invalidKey(c.Key) && min(c.Cost, l.cost) >= 1
+}
+
+func (l *Limiter) doInFull(ctx context.Context, request *Request, result *Result) error {
 	call := store.Call{At: store.Clock, WantNextFree: true}
 	switch {
 	case len(request.Checks) < 1 || len(request.Checks) > MaxChecks:
@@ -154,14 +173,11 @@ func appendStatuses(statuses []Status, asked []Check, judged []store.Check) []St
 			statuses = append(statuses, Status{Remaining: Unlimited})
 			continue
 		}
-		v := &judged[0].Verdict
-		judged = judged[1:]
-		statuses = append(statuses, Status{
-			Refused:    v.Wait != 0,
-			Remaining:  int(v.Room),
-			RetryAfter: duration(v.Wait),
-			NextFree:   duration(v.NextFree),
-		})
+		statuses, judged = append(statuses, status(judged[0].Verdict)), judged[1:]
 	}
 	return statuses
+}
+
+func status(v store.Verdict) Status {
+	return Status{Refused: v.Wait != 0, Remaining: int(v.Room), RetryAfter: duration(v.Wait), NextFree: duration(v.NextFree)}
 }

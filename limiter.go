@@ -90,15 +90,14 @@ func (l *Limiter) WithCost(cost int) *Limiter { return &Limiter{policy: l.policy
 // Allow judges a request now and, if it fits every rule, records it in all.
 func (l *Limiter) Allow(ctx context.Context, keys ...string) (Decision, error) {
 	if p := l.policy; p.local != nil && len(keys) == len(p.rules) && l.cost >= 1 && !p.closed.Load() && ctx.Err() == nil {
-		var room, wait int64
-		var ok bool
 		if len(keys) == 1 && !invalidKey(keys[0]) {
-			room, wait, ok = p.local.SpendOne(keys[0], int64(l.cost))
+			if v, ok := p.local.SpendOne(keys[0], int64(l.cost)); ok {
+				return decision(v.Room, v.Wait), nil
+			}
 		} else if !slices.ContainsFunc(keys, invalidKey) {
-			room, wait, ok = p.local.SpendAll(keys, int64(l.cost))
-		}
-		if ok {
-			return decision(room, wait), nil
+			if room, wait, ok := p.local.SpendAll(keys, int64(l.cost)); ok {
+				return decision(room, wait), nil
+			}
 		}
 	}
 	return l.judge(ctx, store.Spend, store.Clock, keys, nil)

@@ -30,20 +30,14 @@ func (b *headerBatch) number(name string, value int64) {
 
 func (b *headerBatch) has(name string) bool { return slices.Contains(b.names[:b.n], name) }
 
-// apply sets the batch's headers and some fixed ones, given as names and values in
-// turn. All names are in canonical form.
-func (b *headerBatch) apply(h http.Header, fixed ...string) {
-	text, start := string(b.text), 0
-	values := make([]string, b.n+len(fixed)/2)
-	set := func(name, value string) {
-		values[0] = value
-		h[name], values = values[:1:1], values[1:]
+// apply sets the batch's headers, whose names are in canonical form.
+func (b *headerBatch) apply(h http.Header) {
+	if b.n == 0 {
+		return
 	}
+	text, start, values := string(b.text), 0, make([]string, b.n)
 	for i, end := range b.ends[:b.n] {
-		set(b.names[i], text[start:end])
-		start = end
-	}
-	for ; len(fixed) > 0; fixed = fixed[2:] {
-		set(fixed[0], fixed[1])
+		values[i], start = text[start:end], end
+		h[b.names[i]] = values[i : i+1 : i+1]
 	}
 }

@@ -16,15 +16,21 @@ import (
 const (
 	rateLimitField = "Ratelimit"
 	policyField    = "Ratelimit-Policy"
+)
 
-	noStore = "no-store"
+// Fixed values are shared among replies. They have no spare capacity, so adding to
+// one copies it.
+var (
+	noStore     = []string{"no-store"}
+	problemType = []string{"application/problem+json"}
+	pageType    = []string{"text/html; charset=utf-8"}
 )
 
 // fields writes a decision as headers. RateLimit and RateLimit-Policy are the
 // Structured Field lists of the IETF draft, with an item for each rule.
 type fields struct {
 	rules      []ruleField
-	policy     string
+	policy     []string
 	xRateLimit bool
 }
 
@@ -50,7 +56,7 @@ func newFields(rules []rollcap.Rule, keys []Key, xRateLimit bool) (*fields, erro
 		}
 		items = append(items, item)
 	}
-	f.policy = strings.Join(items, ", ")
+	f.policy = []string{strings.Join(items, ", ")}
 	return f, nil
 }
 
@@ -83,10 +89,9 @@ func (f *fields) set(h http.Header, result *rollcap.Result, text []byte) []byte 
 	if len(h) > 0 {
 		outerLimits, outerPolicies = h[rateLimitField], h[policyField]
 	}
-	if result.Allowed {
-		b.apply(h, policyField, f.policy)
-	} else {
-		b.apply(h, policyField, f.policy, "Cache-Control", noStore)
+	b.apply(h)
+	if h[policyField] = f.policy; !result.Allowed {
+		h["Cache-Control"] = noStore
 	}
 	if outerPolicies != nil {
 		f.keepOuterItems(h, rateLimitField, outerLimits, b.has(rateLimitField))
@@ -130,10 +135,13 @@ func (f *fields) appendRateLimit(text []byte, result *rollcap.Result) []byte {
 			text = append(text, ", "...)
 		}
 		text = append(append(append(text, '"'), f.rules[i].name...), '"')
+		a := len(text)
 		text = strconv.AppendInt(append(text, ";a="...), available, 10)
+		w := len(text)
 		text = strconv.AppendInt(append(text, ";w="...), seconds, 10)
-		text = strconv.AppendInt(append(text, ";r="...), available, 10)
-		text = strconv.AppendInt(append(text, ";t="...), seconds, 10)
+		both := len(text) - a
+		text = append(text, text[a:]...)
+		text[a+both+1], text[w+both+1] = 'r', 't'
 	}
 	return text
 }

@@ -215,7 +215,7 @@ func (g *Guard) fail(w http.ResponseWriter, r *http.Request, err error) {
 			g.log(r, "rate limit could not judge a request", err)
 		}
 	}
-	w.Header().Set("Cache-Control", noStore)
+	w.Header()["Cache-Control"] = noStore
 	if g.options.Reply != nil {
 		g.options.Reply(w, r, refusal)
 	} else {

@@ -40,14 +40,14 @@ func (f Refusal) Write(w http.ResponseWriter, r *http.Request) {
 
 // write takes rule names that need no escaping. It uses and returns the scratch text.
 func (f *Refusal) write(w http.ResponseWriter, r *http.Request, rules []string, text []byte) []byte {
-	contentType := "application/problem+json"
+	contentType := problemType
 	if prefersHTML(r.Header["Accept"]) {
-		contentType, text = "text/html; charset=utf-8", f.appendPage(text[:0])
+		contentType, text = pageType, f.appendPage(text[:0])
 	} else {
 		text = f.appendProblem(text[:0], rules)
 	}
 	h := w.Header()
-	h["Content-Type"] = []string{contentType}
+	h["Content-Type"] = contentType
 	delete(h, "Content-Length") // set for the reply that this one replaces
 	w.WriteHeader(f.Status)
 	_, _ = w.Write(text) // the client has gone
@@ -102,35 +102,36 @@ func appendAdvice(text []byte, wait time.Duration) []byte {
 	if wait == rollcap.Never {
 		return append(text, "This request is larger than the limit allows, so waiting will not help."...)
 	}
-	units := [...]struct {
-		seconds int64
-		name    string
-	}{{86400, " day"}, {3600, " hour"}, {60, " minute"}, {1, " second"}}
+	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
 	left := max(ceilSeconds(wait), 1)
-	for i, unit := range units[:len(units)-1] {
-		if step := units[i+1].seconds; left >= unit.seconds {
-			left = (left + step - 1) / step * step
-			break
-		}
+	if left >= day {
+		left = (left + hour - 1) / hour * hour
+	} else if left >= hour {
+		left = (left + minute - 1) / minute * minute
 	}
 	text = append(text, "Try again in"...)
-	for _, unit := range units {
-		if left < unit.seconds {
-			continue
-		}
-		n := left / unit.seconds
-		text, left = append(strconv.AppendInt(append(text, ' '), n, 10), unit.name...), left-n*unit.seconds
-		if n > 1 {
-			text = append(text, 's')
-		}
-	}
+	text = appendCount(appendCount(text, left/day, " day"), left%day/hour, " hour")
+	text = appendCount(appendCount(text, left%hour/minute, " minute"), left%minute, " second")
 	return append(text, '.')
+}
+
+func appendCount(text []byte, n int64, unit string) []byte {
+	if n == 0 {
+		return text
+	}
+	if text = append(strconv.AppendInt(append(text, ' '), n, 10), unit...); n > 1 {
+		text = append(text, 's')
+	}
+	return text
 }
 
 // prefersHTML reports whether a client names HTML and rates it above any JSON.
 // Browsers do so for pages, and not for scripts' requests.
 func prefersHTML(accept []string) bool {
 	var forHTML, forJSON float64
+	if len(accept) == 1 && len(accept[0]) < len("text/html") { // as in */*
+		return false
+	}
 	for _, line := range accept {
 		for item := range strings.SplitSeq(line, ",") {
 			mediaType, parameters, _ := strings.Cut(item, ";")

@@ -41,6 +41,9 @@ func Addr(addr netip.Addr) (string, error) { return DefaultIPv6Prefix.Addr(addr)
 
 // Address is the function [Address] with p in place of /56.
 func (p IPv6Prefix) Address(text string) (string, error) {
+	if key := plainIPv4(text); key != "" && p >= 0 && p <= 128 {
+		return key, nil
+	}
 	var buf [maxAddressKey]byte
 	key, err := p.AppendAddress(buf[:0], text)
 	return keyString(key, text), err
@@ -65,14 +68,17 @@ func (p IPv6Prefix) AppendAddress(dst []byte, text string) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
+	if key := plainIPv4(text); key != "" {
+		return append(dst, key...), nil
+	}
+	return appendAnyAddress(dst, text, bits)
+}
+
+func appendAnyAddress(dst []byte, text string, bits int) ([]byte, error) {
 	text = strings.TrimSpace(text)
-	host := hostOf(text)
-	addr, err := netip.ParseAddr(host)
+	addr, err := netip.ParseAddr(hostOf(text))
 	if err != nil {
 		return appendNetwork(dst, text, bits)
-	}
-	if addr.Is4() {
-		return append(dst, host...), nil // netip accepts only the canonical spelling
 	}
 	if strings.ContainsAny(addr.Zone(), ",;") { // netip takes the rest of a list for a zone
 		return dst, errAddressSyntax

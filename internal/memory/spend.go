@@ -11,14 +11,13 @@ import (
 // SpendOne and SpendAll are short ways through Decide for the commonest call: a
 // spend at the clock's time, with one key for each rule, at the rules' own limits.
 // They take its steps without its options, and are written out flat because each
-// function call is a twentieth of the whole. They return the least room and the
-// longest wait. If anything is out of the ordinary, they record nothing and report
-// false, and the call needs Decide.
+// function call is a twentieth of the whole. If anything is out of the
+// ordinary, they record nothing and report false, and the call needs Decide.
 //
 // SpendOne is for a lone rule.
-func (l *Ledger) SpendOne(text string, cost int64) (room, wait int64, ok bool) {
+func (l *Ledger) SpendOne(text string, cost int64) (v store.Verdict, ok bool) {
 	if l.timeline.driver.Load() != clockDriven {
-		return 0, 0, false
+		return v, false
 	}
 	t := l.lone.table
 	key := newDigest(maphash.Comparable(t.seeds[0], text), maphash.Comparable(t.seeds[1], text))
@@ -34,25 +33,29 @@ func (l *Ledger) SpendOne(text string, cost int64) (room, wait int64, ok bool) {
 	now = max(now, sh.now)
 	sh.now = now
 	slot, head := sh.find(key)
-	if room, wait, ok = head.Glance(now, l.lone.window, l.lone.limit, cost); ok && wait > 0 {
+	if _, wait, sure := head.Glance(now, l.lone.window, l.lone.limit, cost); sure && wait > 0 {
 		sh.mu.Unlock()
-		return room, wait, true
+		return store.Verdict{Wait: wait, NextFree: wait}, true
 	}
 	if head != &emptyHead && t.retain.Load() == l.lone.window {
-		if room, ok = sh.logAt(slot, head).Slide(now, l.lone.window, l.lone.limit, cost, t.budget); ok {
+		if v.Room, ok = sh.logAt(slot, head).Slide(now, l.lone.window, l.lone.limit, cost, t.budget); ok {
+			v.NextFree = head.Oldest() + l.lone.window - now
 			sh.mu.Unlock()
-			return room, 0, true
+			return v, true
 		}
 	}
-	room, wait = l.lone.judge(sh.logAt(slot, head), now, l.lone.limit, cost, true)
-	if ok = true; wait == 0 {
-		room, ok = room-cost, t.record(sh, slot, key, cost, 0, false)
+	v.Room, v.Wait = l.lone.judge(sh.logAt(slot, head), now, l.lone.limit, cost, true)
+	if ok = true; v.Wait == 0 {
+		v.Room, ok = v.Room-cost, t.record(sh, slot, key, cost, 0, false)
+	}
+	if v.NextFree = l.lone.window; ok && (head != &emptyHead || v.Wait != 0) { // else the only entry is new
+		v.NextFree = sh.logAt(slot, head).NextFree(now, l.lone.window, l.lone.limit, v.Room)
 	}
 	sh.mu.Unlock()
-	return room, wait, ok
+	return v, ok
 }
 
-// SpendAll is SpendOne for several rules.
+// SpendAll is for several rules. It returns the least room and the longest wait.
 func (l *Ledger) SpendAll(texts []string, cost int64) (room, wait int64, ok bool) {
 	if l.timeline.driver.Load() != clockDriven {
 		return 0, 0, false
