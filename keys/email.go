@@ -98,9 +98,9 @@ func foldEmail(address string) (string, error) {
 // withoutTag keeps a leading plus, which has no inbox before it to be a tag
 // of: +15550100@sms.test is a name.
 func withoutTag(name string) string {
-	for i := 1; i < len(name); i++ {
-		if name[i] == '+' {
-			return name[:i]
+	if name != "" {
+		if plus := strings.IndexByte(name[1:], '+'); plus >= 0 {
+			return name[:1+plus]
 		}
 	}
 	return name

@@ -69,17 +69,21 @@ func lowerPlainDomain(dst []byte, domain string) bool {
 		return false // spares measuring each label
 	}
 	dst = dst[:len(domain)]
-	runStart := 0
-	for i := range len(domain) {
-		c := labelBytes[domain[i]]
-		if c == 0 {
-			c = domain[i]
-			if c != '.' && c != '-' || i == runStart {
-				return false
-			}
-			runStart = i + 1
+	for i := 0; i < len(domain); i++ {
+		runStart := i
+		for ; i < len(domain) && labelBytes[domain[i]] != 0; i++ {
+			dst[i] = labelBytes[domain[i]]
 		}
-		dst[i] = c
+		if i == runStart {
+			return false
+		}
+		if i == len(domain) {
+			return true
+		}
+		if domain[i] != '.' && domain[i] != '-' {
+			return false
+		}
+		dst[i] = domain[i]
 	}
-	return runStart < len(domain)
+	return false
 }
