@@ -1,0 +1,46 @@
+package main
+
+import "github.com/rollcap/rollcap/keys"
+
+// measureCall prints a row with the median cost of a driver's call on one goroutine.
+func measureCall(name string, d *driver, p path) {
+	if !selected(name) {
+		return
+	}
+	p.warm(d, 1)
+	samples := make([]sample, *rounds)
+	for i := range samples {
+		samples[i] = p.verify(name, d.runFor(sampleTime, 1))
+	}
+	printRow(name, fixed(median(samples, nanos), 0), fixed(median(samples, allocs), 1))
+}
+
+func measureKeys() {
+	printHeader("Call", "ns", "Allocations")
+	buf := make([]byte, 0, 64)
+	appendEmail := func(address string) (string, error) {
+		_, err := keys.AppendEmail(buf, address)
+		return "", err
+	}
+	joinAddress := func(account string) (string, error) { return keys.Join(account, "198.51.100.23") }
+	for _, c := range []struct {
+		name, input string
+		fold        func(string) (string, error)
+	}{
+		{"Email, plain", "kai.lee@mail.test", keys.Email},
+		{"Email, 44 characters", "accounts.receivable@eu.example-holdings.test", keys.Email},
+		{"Email, capitals", "Kai.Lee@Mail.test", keys.Email},
+		{"AppendEmail, capitals", "Kai.Lee@Mail.test", appendEmail},
+		{"Email, plus tag", "kai.lee+bank@mail.test", keys.Email},
+		{"Email, Gmail with a dot", "kai.lee@gmail.com", keys.Email},
+		{"Email, international", "jürgen@bücher.test", keys.Email},
+		{"Address, IPv4", "198.51.100.23:52114", keys.Address},
+		{"Address, IPv6", "[2001:db8:0:1aa::7]:52114", keys.Address},
+		{"Join, two parts", "kai.lee@mail.test", joinAddress},
+	} {
+		measureCall(c.name, &driver{keys: spreads[0].stream(), allow: func(string) bool {
+			_, err := c.fold(c.input)
+			return err == nil
+		}}, allowedShort)
+	}
+}
