@@ -29,6 +29,9 @@ var suites = []suite{
 	{"rules", compareTwoRules},
 	{"logs", compareLongLogs},
 	{"calls", compareCalls},
+	{"middleware", compareMiddleware},
+	{"grpc", measureGRPC},
+	{"keys", measureKeys},
 	{"memory", measureMemory},
 	{"growth", measureGrowth},
 }

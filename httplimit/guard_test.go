@@ -200,7 +200,7 @@ func TestCountOnlyFailures(t *testing.T) {
 		"a redirect": {func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(303) }, false},
 		"a body":     {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") }, false},
 		"a flush":    {func(w http.ResponseWriter, _ *http.Request) { w.(http.Flusher).Flush() }, false},
-		"a failure":  {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", 401) }, true},
+		"a failure":  {func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", http.StatusUnauthorized) }, true},
 		"silence":    {func(http.ResponseWriter, *http.Request) {}, true},
 		"hints, then a failure": {func(w http.ResponseWriter, _ *http.Request) {
 			w.WriteHeader(http.StatusEarlyHints)

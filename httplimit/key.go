@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -104,7 +105,21 @@ func Header(name string) Key {
 // PathValue is a wildcard of the route, as [http.Request.PathValue] gives it. The
 // guard must wrap the route's handler, not the whole router.
 func PathValue(name string) Key {
-	return Key{subject: fmt.Sprintf("path value %q", name), read: func(r *request) (string, error) { return r.PathValue(name), nil }}
+	k := Key{subject: fmt.Sprintf("path value %q", name), read: func(r *request) (string, error) { return r.PathValue(name), nil }}
+	return k.fold(unescapeFully, "is escaped too many times")
+}
+
+// unescapeFully gives a value one key whether or not the router has unescaped it:
+// chi and echo leave needless escapes, as in /games/%63hess.
+func unescapeFully(value string) (string, error) {
+	for range 4 {
+		plain, err := url.PathUnescape(value)
+		if err != nil || plain == value {
+			return value, nil //nolint:nilerr // a percent sign that starts no escape is text
+		}
+		value = plain
+	}
+	return "", errors.New("httplimit: nested escapes")
 }
 
 // Query is a query parameter. A URL-encoded body must not contradict it, since

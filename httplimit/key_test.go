@@ -1,6 +1,7 @@
 package httplimit_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -122,6 +123,8 @@ func TestPathValue(t *testing.T) {
 	s.serve(mux).get("/games/go").is(404)
 	s.get("/games/%67o").is(429)
 	s.get("/games/chess").is(404)
+	s.get("/games/100%25").is(404)
+	s.get("/games/%2525252567o").is(400)
 	s.get("/other").is(400)
 }
 
@@ -199,6 +202,6 @@ func TestAUnixSocketHasNoClientAddress(t *testing.T) {
 	s.server.Start()
 	defer s.server.Close()
 	s.server.URL = "http://socket.test"
-	s.server.Client().Transport = &http.Transport{Dial: func(string, string) (net.Conn, error) { return net.Dial("unix", path) }}
+	s.server.Client().Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", path) }}
 	s.get("/").is(500)
 }

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -166,7 +165,7 @@ func TestRoutersRefuseOverTheLimit(t *testing.T) {
 
 func TestRoutersGivePathValues(t *testing.T) {
 	// chi and echo leave a needless escape in the value.
-	underEachRouter(t, nil, httplimit.PathValue("game").Fold(url.PathUnescape), "text/plain", func(_ *testing.T, post poster) {
+	underEachRouter(t, nil, httplimit.PathValue("game"), "text/plain", func(_ *testing.T, post poster) {
 		post("/games/chess", "", 200)
 		post("/games/go", "", 200)
 		post("/games/chess", "", 429)
