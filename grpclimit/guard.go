@@ -3,12 +3,15 @@ package grpclimit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"google.golang.org/grpc/codes"
 
 	"github.com/rollcap/rollcap"
 )
@@ -80,6 +83,9 @@ func (g *Guard) admit(ctx context.Context, call Call, reserve bool) (rollcap.Res
 	if !work.result.Allowed {
 		return rollcap.Reservation{}, exhausted(g.violations, &work.result)
 	}
+	if work.result.Degraded {
+		g.logError(ctx, "rate limiter admitted a call unjudged", call, rollcap.ErrUnavailable)
+	}
 	return work.result.Reservation, nil
 }
 
@@ -88,6 +94,10 @@ func (g *Guard) admit(ctx context.Context, call Call, reserve bool) (rollcap.Res
 func (g *Guard) fill(ctx context.Context, call Call, checks []rollcap.Check) *rejection {
 	for i := range checks {
 		key, err := g.keys[i].read(ctx, call)
+		if errors.Is(err, errNoAddress) {
+			g.logError(ctx, "rate limiter is set up wrongly", call, err)
+			return failure(ctx, codes.Internal, "the server's rate limit is set up wrongly")
+		}
 		if err != nil || key == "" || len(key) > rollcap.MaxKeyBytes {
 			return invalid(ctx, g.keys[i].wanted)
 		}

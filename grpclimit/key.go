@@ -25,7 +25,11 @@ type Key struct {
 	err error
 }
 
-var errNoKey = errors.New("grpclimit: no key")
+var (
+	errNoKey = errors.New("grpclimit: no key")
+	// errNoAddress is the server's mistake, not the client's.
+	errNoAddress = errors.New("grpclimit: the connection has no IP address: on a Unix socket, use Metadata(name).Address() with an entry that the proxy overwrites")
+)
 
 // ClientAddr is the address of the connection, folded by [keys.Address].
 func ClientAddr() Key { return ClientAddrBehind(keys.Client{}) }
@@ -39,7 +43,13 @@ func ClientAddrBehind(client keys.Client) Key {
 		if len(client.TrustedProxies) > 0 {
 			forwardedFor = metadata.ValueFromIncomingContext(ctx, "x-forwarded-for")
 		}
-		return client.Key(peerAddr(ctx), forwardedFor)
+		key, err := client.Key(peerAddr(ctx), forwardedFor)
+		if err != nil {
+			if _, err := keys.Address(peerAddr(ctx)); err != nil {
+				return "", errNoAddress
+			}
+		}
+		return key, err
 	}
 	return Key{read: read, wanted: "a client IP address", err: client.Validate()}
 }

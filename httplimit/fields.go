@@ -83,7 +83,7 @@ func (f *fields) set(h http.Header, result *rollcap.Result, text []byte) []byte 
 		b.number("Retry-After", ceilSeconds(result.RetryAfter))
 	}
 	if f.xRateLimit && !result.Degraded {
-		f.addXRateLimit(&b, result)
+		f.addXRateLimit(&b, result, h)
 	}
 	var outerLimits, outerPolicies []string
 	if len(h) > 0 {
@@ -98,6 +98,20 @@ func (f *fields) set(h http.Header, result *rollcap.Result, text []byte) []byte 
 		f.keepOuterItems(h, policyField, outerPolicies, true)
 	}
 	return b.text
+}
+
+// hidePrivateRefusals leaves private rules unnamed if a disclosed one refuses too.
+// Otherwise a caller who is blocked anyway could probe others' counts for free.
+func (f *fields) hidePrivateRefusals(result *rollcap.Result) {
+	blocked := false
+	for i := range f.rules {
+		blocked = blocked || f.rules[i].disclosed && result.Checks[i].Refused
+	}
+	for i := range f.rules {
+		if blocked && !f.rules[i].disclosed {
+			result.Checks[i].Refused = false
+		}
+	}
 }
 
 // shown returns what a reply may say of a rule: that at most so many units can be
@@ -146,38 +160,17 @@ func (f *fields) appendRateLimit(text []byte, result *rollcap.Result) []byte {
 	return text
 }
 
-func (f *fields) addXRateLimit(b *headerBatch, result *rollcap.Result) {
+func (f *fields) addXRateLimit(b *headerBatch, result *rollcap.Result, outer http.Header) {
 	tightest, least, reset := -1, int64(0), int64(0)
 	for i := range f.rules {
 		if available, seconds, ok := f.shown(i, result); ok && (tightest < 0 || available < least || available == least && seconds > reset) {
 			tightest, least, reset = i, available, seconds
 		}
 	}
-	if tightest >= 0 {
+	if tightest >= 0 && (!result.Allowed || least <= outerRemaining(outer)) {
 		b.number("X-Ratelimit-Limit", int64(f.rules[tightest].limit))
 		b.number("X-Ratelimit-Remaining", least)
 		b.number("X-Ratelimit-Reset", time.Now().Add(time.Second-1).Unix()+reset)
-	}
-}
-
-// keepOuterItems puts back what an outer guard had set, but for rules of the same
-// name as ours: a list may not have a name twice.
-func (f *fields) keepOuterItems(h http.Header, field string, outer []string, overwritten bool) {
-	var items []string
-	for _, line := range outer {
-		for item := range strings.SplitSeq(line, ",") {
-			item = strings.TrimSpace(item)
-			name, _, _ := strings.Cut(item, ";")
-			if !slices.ContainsFunc(f.rules, func(r ruleField) bool { return strings.EqualFold(r.name, strings.Trim(name, `"`)) }) {
-				items = append(items, item)
-			}
-		}
-	}
-	if overwritten {
-		items = append(items, h[field]...)
-	}
-	if h.Del(field); len(items) > 0 {
-		h.Set(field, strings.Join(items, ", "))
 	}
 }
 

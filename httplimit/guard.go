@@ -70,6 +70,9 @@ type pass struct {
 // New returns a guard that takes one key for each of the limiter's rules, in rule
 // order. Options may be nil.
 func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error) {
+	if limiter == nil {
+		return nil, fmt.Errorf("%w: a guard needs a limiter", rollcap.ErrInvalid)
+	}
 	rules := limiter.Rules()
 	if len(keys) != len(rules) {
 		return nil, fmt.Errorf("%w: %d keys for %d rules, want one key for each rule", rollcap.ErrInvalid, len(keys), len(rules))
@@ -141,7 +144,9 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, given []string, re
 	case err != nil:
 		g.fail(w, r, err)
 	case allowed:
-		reservation = p.result.Reservation
+		if reservation = p.result.Reservation; p.result.Degraded {
+			g.log(r, "rate limit admitted a request unjudged", rollcap.ErrUnavailable)
+		}
 		p.text = g.fields.set(w.Header(), &p.result, p.text)
 	default:
 		g.refuse(w, r, p)
@@ -162,7 +167,8 @@ func (g *Guard) fillChecks(p *pass) (err error) {
 	}
 	cost := 1
 	if g.options.Cost != nil {
-		if cost, err = g.options.Cost(p.request.Request); err != nil || cost < 1 {
+		cost, err = g.options.Cost(p.request.Request)
+		if p.request.rewind(); err != nil || cost < 1 {
 			return &badRequest{http.StatusBadRequest, "The request's cost cannot be worked out.", err}
 		}
 	}
@@ -184,6 +190,11 @@ func (p *pass) forget() {
 
 // refuse replies to a request that is over a limit.
 func (g *Guard) refuse(w http.ResponseWriter, r *http.Request, p *pass) {
+	g.fields.hidePrivateRefusals(&p.result)
+	if h := w.Header(); len(h) > 0 {
+		dropCacheHeaders(h)
+		p.result.RetryAfter = max(p.result.RetryAfter, outerWait(h))
+	}
 	p.text = g.fields.set(w.Header(), &p.result, p.text)
 	refusal := Refusal{Status: http.StatusTooManyRequests, RetryAfter: p.result.RetryAfter}
 	var few [rollcap.MaxRules]string
@@ -215,6 +226,7 @@ func (g *Guard) fail(w http.ResponseWriter, r *http.Request, err error) {
 			g.log(r, "rate limit could not judge a request", err)
 		}
 	}
+	dropCacheHeaders(w.Header())
 	w.Header()["Cache-Control"] = noStore
 	if g.options.Reply != nil {
 		g.options.Reply(w, r, refusal)

@@ -100,6 +100,51 @@ func TestStackedGuards(t *testing.T) {
 	}
 }
 
+func TestAnInnerRefusalWaitsForTheOuterGuardToo(t *testing.T) {
+	options := &httplimit.Options{XRateLimit: true}
+	outer := newSite(t, rollcap.Rule{Name: "site", Limit: 3, Window: time.Hour})
+	inner := newSite(t, rollcap.Rule{Name: "route", Limit: 10, Window: time.Second})
+	options.Cost = func(r *http.Request) (int, error) { return strconv.Atoi(r.FormValue("n")) }
+	guarded := inner.guard(options, httplimit.ClientAddr()).Handler(http.NotFoundHandler())
+	outer.serve(outer.guard(&httplimit.Options{XRateLimit: true}, httplimit.ClientAddr()).Handler(guarded))
+	outer.get("/?n=1").is(404, "X-RateLimit-Limit: 3", "X-RateLimit-Remaining: 2")
+	outer.get("/?n=10").is(429, "Retry-After: 1")
+	outer.get("/?n=10").is(429, "Retry-After: 3600").says("1 hour")
+}
+
+func TestABlockedCallerCannotProbeAPrivateRule(t *testing.T) {
+	s := newSite(t, rollcap.Rule{Name: "key", Limit: 1, Window: time.Hour}, rollcap.Rule{Name: "to", Limit: 1, Window: time.Minute})
+	s.protect(nil, httplimit.Header("Key"), httplimit.Query("to"))
+	s.get("/?to=spent", "Key: k").is(200)
+	spent, fresh := s.get("/?to=spent", "Key: k"), s.get("/?to=fresh", "Key: k")
+	spent.is(429, "RateLimit: "+fresh.header.Get("RateLimit")).says(fresh.body)
+}
+
+func TestARefusalDropsEarlierCacheHeaders(t *testing.T) {
+	s := newSite(t, hourly(0))
+	guarded := s.guard(nil, httplimit.Query("q")).Handler(http.NotFoundHandler())
+	s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for _, name := range []string{"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "ETag", "Content-Length", "Vary"} {
+			w.Header().Set(name, "6")
+		}
+		guarded.ServeHTTP(w, r)
+	}))
+	for target, status := range map[string]int{"/?q=1": 429, "/": 400} {
+		s.get(target).is(status, "CDN-Cache-Control: ", "Surrogate-Control: ", "ETag: ", "Vary: 6").problem()
+	}
+}
+
+func TestAddingToOneHeaderSparesTheOthers(t *testing.T) {
+	s := newSite(t, hourly(9))
+	s.serve(s.guard(&httplimit.Options{XRateLimit: true}, httplimit.ClientAddr()).Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Add("RateLimit", "more")
+		w.Header().Add("RateLimit-Policy", "more")
+	})))
+	for range 2 {
+		s.get("/").is(200, "X-RateLimit-Limit: 9", "RateLimit-Policy: \"default\";q=9;w=3600\nmore")
+	}
+}
+
 type problem struct {
 	Type, Title, Detail string
 	Status              int
@@ -303,7 +348,10 @@ func TestStoreFailure(t *testing.T) {
 	s.server.Close()
 	reply{t: t, body: logged.String()}.says("db.internal.test")
 
-	start(true, down).get("/").is(200, "RateLimit: ", "X-RateLimit-Remaining: ")
+	s = start(true, down)
+	s.get("/").is(200, "RateLimit: ", "X-RateLimit-Remaining: ")
+	s.server.Close()
+	reply{t: t, body: logged.String()}.says("unjudged")
 	start(true, func(*site) store.Store { return rollcap.NewMemoryStore(1) }).get("/").is(503)
 }
 
@@ -313,6 +361,7 @@ func TestBadSetUps(t *testing.T) {
 	alike := newSite(t, rollcap.Rule{Name: "ip", Window: time.Hour}, rollcap.Rule{Name: "IP", Window: time.Hour}).limiter
 	fail := func(_ *httplimit.Guard, err error) error { return err }
 	for mention, err := range map[string]error{
+		"needs a limiter":    fail(httplimit.New(nil, nil)),
 		"2 keys for 1 rules": fail(httplimit.New(one, nil, addr, addr)),
 		"a zero Key":         fail(httplimit.New(one, nil, httplimit.Join(addr, httplimit.Func(nil).Email()))),
 		"needs a name":       fail(httplimit.New(one, nil, httplimit.JSON().Email())),

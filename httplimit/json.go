@@ -4,65 +4,69 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
-	"strings"
+	"slices"
 )
 
 // wholeNumber has one spelling for each value. 1.0 and 1e0 would be further keys
 // for what a handler takes as 1.
 var wholeNumber = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
 
-// jsonValue returns the value at path, or none if it is absent or null.
-func (r *request) jsonValue(path []string, subject string) ([]string, error) {
-	// A handler that binds by content type would read a form out of the same bytes.
-	if t := r.mediaType(); t != "application/json" && !strings.HasSuffix(t, "+json") {
-		return nil, wrongType("application/json")
-	}
-	value, err := r.readBody()
-	if err != nil {
-		return nil, err
-	}
-	if !json.Valid(value) {
+// readJSON returns the body, which is empty or one JSON value.
+func (r *request) readJSON() ([]byte, error) {
+	body, err := r.readBody()
+	if len(body) > 0 && !json.Valid(body) {
 		return nil, badValue("body", "is not valid JSON", nil)
 	}
+	return body, err
+}
+
+// valueAt returns the text of the value at path, or "" if it is absent or null.
+func valueAt(value []byte, path []string, subject string) (string, error) {
 	for _, name := range path {
-		var alike int
-		if value, alike = member(value, name); alike > 1 {
-			return nil, badValue(subject, "is given more than once", nil)
+		var rivals [][]byte
+		value, rivals = member(value, name)
+		if value == nil {
+			return "", nil
+		}
+		if slices.ContainsFunc(rivals, func(rival []byte) bool { return !bytes.Equal(rival, value) }) {
+			return "", badValue(subject, givenTwice, nil)
 		}
 	}
+	text, ok := scalar(value)
+	if !ok {
+		return "", badValue(subject, "must be a string or a whole number", nil)
+	}
+	return text, nil
+}
+
+func scalar(value []byte) (text string, ok bool) {
 	if wholeNumber.Match(value) {
-		return []string{string(value)}, nil
+		return string(value), true
 	}
-	var text string
-	if value != nil && json.Unmarshal(value, &text) != nil {
-		return nil, badValue(subject, "must be a string or a whole number", nil)
-	}
-	return []string{text}, nil
+	err := json.Unmarshal(value, &text)
+	return text, err == nil
 }
 
 // member returns the member of a valid JSON object that has exactly this name, and
-// how many members a decoder might take for it.
-func member(object []byte, name string) (value []byte, alike int) {
+// all the members that a decoder might take for it.
+func member(object []byte, name string) (value []byte, rivals [][]byte) {
 	decoder := json.NewDecoder(bytes.NewReader(object))
 	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return nil, 0
+		return nil, nil
 	}
 	for decoder.More() {
 		token, _ := decoder.Token()
 		found, _ := token.(string)
 		var raw json.RawMessage
 		if decoder.Decode(&raw) != nil {
-			return nil, 0
+			return nil, nil
 		}
 		if found == name {
 			value = raw
 		}
-		if strings.EqualFold(withoutDelimiters.Replace(found), withoutDelimiters.Replace(name)) {
-			alike++
+		if alike(found, name) {
+			rivals = append(rivals, raw)
 		}
 	}
-	return value, alike
+	return value, rivals
 }
-
-// Go's decoders match names in any case, and the newer one without these too.
-var withoutDelimiters = strings.NewReplacer("_", "", "-", "")

@@ -46,6 +46,8 @@ func (k *Key) find(r *request) (string, error) {
 	return value, nil
 }
 
+const givenTwice = "is given more than once"
+
 // named returns the key of a named part of the request, given all its values.
 func named(kind, name string, values func(*request) ([]string, error)) Key {
 	k := Key{subject: fmt.Sprintf("%s %q", kind, name)}
@@ -59,7 +61,7 @@ func named(kind, name string, values func(*request) ([]string, error)) Key {
 		}
 		// Handlers differ in which value they take, so all must agree.
 		if slices.ContainsFunc(all[1:], func(other string) bool { return other != all[0] }) {
-			return "", badValue(k.subject, "is given more than once", nil)
+			return "", badValue(k.subject, givenTwice, nil)
 		}
 		return all[0], nil
 	}
@@ -105,31 +107,25 @@ func Header(name string) Key {
 // PathValue is a wildcard of the route, as [http.Request.PathValue] gives it. The
 // guard must wrap the route's handler, not the whole router.
 func PathValue(name string) Key {
-	k := Key{subject: fmt.Sprintf("path value %q", name), read: func(r *request) (string, error) { return r.PathValue(name), nil }}
-	return k.fold(unescapeFully, "is escaped too many times")
-}
-
-// unescapeFully gives a value one key whether or not the router has unescaped it:
-// chi and echo leave needless escapes, as in /games/%63hess.
-func unescapeFully(value string) (string, error) {
-	for range 4 {
-		plain, err := url.PathUnescape(value)
-		if err != nil || plain == value {
-			return value, nil //nolint:nilerr // a percent sign that starts no escape is text
+	return Key{subject: fmt.Sprintf("path value %q", name), read: func(r *request) (string, error) {
+		// chi and echo leave a value as it was sent if the path has a needless
+		// escape, as in /games/%63hess.
+		value := r.PathValue(name)
+		if plain, err := url.PathUnescape(value); err == nil && strings.Contains(r.URL.RawPath, value) {
+			return plain, nil
 		}
-		value = plain
-	}
-	return "", errors.New("httplimit: nested escapes")
+		return value, nil
+	}}
 }
 
-// Query is a query parameter. A URL-encoded body must not contradict it, since
-// [http.Request.FormValue] would prefer that.
+// Query is a query parameter. A form or JSON body is read too, within
+// Options.MaxBodyBytes, because it must not give the name another value.
 func Query(name string) Key {
 	return named("query parameter", name, func(r *request) ([]string, error) { return r.queryValues(name) })
 }
 
-// Form is a field of a URL-encoded or multipart body or, for a method without a
-// body, of the query. The query must not contradict the body. The handler can
+// Form is a field of a URL-encoded or multipart body or, for a request such as a
+// GET without a body, of the query. The query must not contradict the body. The handler can
 // still read the body.
 func Form(name string) Key {
 	return named("form field", name, func(r *request) ([]string, error) { return r.formValues(name) })
@@ -141,7 +137,7 @@ func Form(name string) Key {
 func JSON(path ...string) Key {
 	path, name := slices.Clone(path), strings.Join(path, ".")
 	var k Key
-	k = named("JSON member", name, func(r *request) ([]string, error) { return r.jsonValue(path, k.subject) })
+	k = named("JSON member", name, func(r *request) ([]string, error) { return r.jsonValues(path, k.subject) })
 	return k
 }
 
@@ -154,6 +150,7 @@ func Func(find func(*http.Request) (string, error)) Key {
 	const subject = "request's rate-limit key"
 	return Key{subject: subject, read: func(r *request) (string, error) {
 		key, err := find(r.Request)
+		r.rewind()
 		if err != nil {
 			return "", badValue(subject, "is missing or not valid", err)
 		}

@@ -73,11 +73,20 @@ func TestKeySources(t *testing.T) {
 		{query, "/?u=x&u=y", "", nil, "", "more than once"},
 		{query, "/?u=&u=y", "", nil, "", "more than once"},
 		{query, "/?u=x", "u=y", []string{asForm}, "", "more than once"},
-		{query, "/?u=x&v=1;u=y", "", nil, "", "query cannot be read"},
+		{query, "/?u=x&v=1;u=y", "", nil, "", "more than once"},
+		{query, "/?u=x&u=%zz", "", nil, "", "more than once"},
+		{query, "/?u=x&U=y", "", nil, "", "more than once"},
+		{query, "/?u=x&ids=1;2&off=50%", "", nil, "x", ""},
+		{query, "/?u=x", parts("u", "y"), []string{asMultipart}, "", "more than once"},
+		{query, "/?u=x", `{"U":"y"}`, []string{asJSON}, "", "more than once"},
+		{query, "/?u=x", `{"u":"y"} and more`, []string{asJSON}, "", "not valid JSON"},
+		{query, "/?u=7", `{"u":7,"v":{"u":"y"}}`, []string{asJSON}, "7", ""},
+		{query, "/?u=x", "", []string{asJSON}, "x", ""},
 		{query, "/", "u=x", []string{asForm}, "", "is missing"},
 
 		{form, "/?u=x", "u=x&v=1", []string{asForm + "; charset=utf-8"}, "x", ""},
 		{form, "/", parts("v", "1", "u", "x"), []string{asMultipart}, "x", ""},
+		{form, "/?off=50%", "u=x", []string{asForm}, "x", ""},
 		{form, "/", "u=x&u=y", []string{asForm}, "", "more than once"},
 		{form, "/?u=y", "u=x", []string{asForm}, "", "more than once"},
 		{form, "/", parts("u", "x", "u", "y"), []string{asMultipart}, "", "more than once"},
@@ -96,6 +105,8 @@ func TestKeySources(t *testing.T) {
 		{member, "/", `{"a":{"user_key":"x"},"A":{"user_key":"y"}}`, []string{asJSON}, "", "more than once"},
 		{member, "/", `{"a":{"user_key":"x"}}{"a":{"user_key":"y"}}`, []string{asJSON}, "", "not valid JSON"},
 		{member, "/", `{"a":{"user_key":"x"},"b":"&user_key=y"}`, []string{asForm}, "", "content type"},
+		{member, "/?user_key=y", `{"a":{"user_key":"x"}}`, []string{"Content-Type: Application/JSON"}, "", "more than once"},
+		{member, "/", `{"a":{"user_key":"x","_user_key":"x"}}`, []string{asJSON}, "x", ""},
 		{member, "/", `{"a":{"user_key":1.0}}`, []string{asJSON}, "", "string or a whole number"},
 		{member, "/", `{"a":{"user_key":["x"]}}`, []string{asJSON}, "", "string or a whole number"},
 		{member, "/", `{"a":{"user_key":null}}`, []string{asJSON}, "", "is missing"},
@@ -124,7 +135,7 @@ func TestPathValue(t *testing.T) {
 	s.get("/games/%67o").is(429)
 	s.get("/games/chess").is(404)
 	s.get("/games/100%25").is(404)
-	s.get("/games/%2525252567o").is(400)
+	s.get("/games/%2567o").is(404) // the game that is named %67o
 	s.get("/other").is(400)
 }
 
@@ -152,6 +163,39 @@ func TestTheHandlerSeesTheSameForm(t *testing.T) {
 	}
 }
 
+func TestNoMethodHidesABody(t *testing.T) {
+	for _, key := range []httplimit.Key{httplimit.Form("u"), httplimit.Query("u")} {
+		s := newSite(t, hourly(99))
+		guarded := s.guard(nil, key).Handler(http.NotFoundHandler())
+		s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/override" {
+				r.Method = r.FormValue("_method")
+			}
+			guarded.ServeHTTP(w, r)
+		}))
+		for _, method := range []string{"GET", "POST", "PUT", "PATCH", "DELETE"} {
+			for contentType, body := range map[string]string{asForm: "u=y", asMultipart: parts("u", "y"), asJSON: `{"u":"y"}`} {
+				s.send(method, "/?u=x", strings.NewReader(body), contentType).is(400)
+			}
+			s.send(method, "/?u=x", strings.NewReader("u=x"), asForm).is(404)
+		}
+		s.post("/override?u=x", "_method=DELETE&u=y", asForm).is(400)
+		s.post("/override?u=x", "_method=DELETE&u=x", asForm).is(404)
+	}
+}
+
+func TestCallbacksLeaveTheBodyWhole(t *testing.T) {
+	length := func(r *http.Request) (int, error) {
+		body, err := io.ReadAll(r.Body)
+		return len(body), err
+	}
+	s := newSite(t, hourly(10)).protect(&httplimit.Options{Cost: length}, httplimit.Join(httplimit.Form("u"), httplimit.Func(func(r *http.Request) (string, error) {
+		n, err := length(r)
+		return fmt.Sprint(n), err
+	})).Disclosed())
+	s.post("/", "u=xyz", asForm).is(200, `RateLimit: "default";a=5;w=3600;r=5;t=3600`).says("u=xyz")
+}
+
 func TestBodiesAreBounded(t *testing.T) {
 	s := newSite(t, hourly(9)).protect(&httplimit.Options{MaxBodyBytes: 8}, httplimit.Form("u"))
 	s.post("/", "u=345678", asForm).is(200)
@@ -159,9 +203,9 @@ func TestBodiesAreBounded(t *testing.T) {
 	ofUnknownLength := io.MultiReader(strings.NewReader("u=3456789"))
 	s.send(http.MethodPost, "/", ofUnknownLength, asForm).is(413)
 
-	// A key from elsewhere leaves an upload alone.
-	upload := parts("file", strings.Repeat("x", 100))
-	newSite(t, hourly(9)).protect(&httplimit.Options{MaxBodyBytes: 8}, httplimit.Query("u")).post("/?u=x", upload, asMultipart).is(200).says(upload)
+	// A body that cannot rival the key is left alone.
+	upload := strings.Repeat("x", 100)
+	newSite(t, hourly(9)).protect(&httplimit.Options{MaxBodyBytes: 8}, httplimit.Query("u")).post("/?u=x", upload, "Content-Type: image/png").is(200).says(upload)
 }
 
 func TestRespelledEmailsGainNothing(t *testing.T) {

@@ -46,12 +46,25 @@ func (f *Refusal) write(w http.ResponseWriter, r *http.Request, rules []string, 
 	} else {
 		text = f.appendProblem(text[:0], rules)
 	}
-	h := w.Header()
-	h["Content-Type"] = contentType
-	delete(h, "Content-Length") // set for the reply that this one replaces
+	w.Header()["Content-Type"] = contentType
 	w.WriteHeader(f.Status)
 	_, _ = w.Write(text) // the client has gone
 	return text
+}
+
+// dropCacheHeaders removes what earlier middleware set for the reply that a refusal
+// replaces. A CDN may obey its own header before Cache-Control.
+func dropCacheHeaders(h http.Header) {
+	for name := range h {
+		switch name {
+		case "Surrogate-Control", "X-Accel-Expires", "Expires", "Etag", "Last-Modified", "Content-Length", "Content-Disposition":
+			delete(h, name)
+		default:
+			if strings.HasSuffix(name, "-Cache-Control") {
+				delete(h, name)
+			}
+		}
+	}
 }
 
 func (f *Refusal) appendProblem(text []byte, rules []string) []byte {

@@ -9,7 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
-	"slices"
+	"strings"
 )
 
 // A request is what keys are read from. Its body is read at most once.
@@ -22,13 +22,13 @@ type request struct {
 	taken int
 
 	body     []byte
-	buffered bool
+	original io.Closer  // set once the body is read
 	form     url.Values // the body's fields
 }
 
 // readBody returns the body, and leaves a copy in its place for the handler.
 func (r *request) readBody() ([]byte, error) {
-	if r.buffered || r.Body == nil {
+	if r.original != nil || r.Body == nil {
 		return r.body, nil
 	}
 	var err error = &http.MaxBytesError{Limit: r.maxBody}
@@ -41,8 +41,16 @@ func (r *request) readBody() ([]byte, error) {
 	if err != nil {
 		return nil, badValue("body", "cannot be read", err)
 	}
-	r.Body, r.buffered = replayedBody{bytes.NewReader(r.body), r.Body}, true
+	r.original = r.Body
+	r.rewind()
 	return r.body, nil
+}
+
+// rewind gives the request its whole body again, if that has been read.
+func (r *request) rewind() {
+	if r.original != nil {
+		r.Body = replayedBody{bytes.NewReader(r.body), r.original}
+	}
 }
 
 type replayedBody struct {
@@ -59,18 +67,12 @@ func (r *request) mediaType() string {
 	return mediaType
 }
 
-// hasFormBody follows net/http, which reads a URL-encoded body for these methods.
-func (r *request) hasFormBody() bool {
-	switch r.Method {
-	case http.MethodPost, http.MethodPut, http.MethodPatch:
-		return true
-	default:
-		return r.mediaType() == multipart
-	}
-}
+func isForm(mediaType string) bool { return mediaType == urlEncoded || mediaType == multipart }
+
+func isJSON(mediaType string) bool { return strings.HasSuffix(mediaType, "json") }
 
 // bodyFields parses the body with net/http, as the handler will, but on a copy of
-// the request. Fields that earlier middleware has parsed are included.
+// the request and whatever the method. Fields that earlier middleware has parsed are included.
 func (r *request) bodyFields() (url.Values, error) {
 	if r.form != nil {
 		return r.form, nil
@@ -80,7 +82,8 @@ func (r *request) bodyFields() (url.Values, error) {
 		return nil, err
 	}
 	twin := *r.Request
-	twin.Body, twin.Form, twin.PostForm = io.NopCloser(bytes.NewReader(body)), nil, maps.Clone(r.PostForm)
+	twin.Method, twin.URL, twin.Body = http.MethodPost, &url.URL{}, io.NopCloser(bytes.NewReader(body))
+	twin.Form, twin.PostForm = nil, maps.Clone(r.PostForm)
 	if err = twin.ParseForm(); err == nil && r.mediaType() == multipart {
 		err = twin.ParseMultipartForm(r.maxBody) // all in memory, so no file is left
 	}
@@ -89,42 +92,6 @@ func (r *request) bodyFields() (url.Values, error) {
 	}
 	r.form = twin.PostForm
 	return r.form, nil
-}
-
-func (r *request) inQuery(name string) ([]string, error) {
-	query, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		// Parsers differ in what they make of the rest.
-		return nil, badValue("query", "cannot be read", err)
-	}
-	return query[name], nil
-}
-
-// queryValues returns the values in the query and, if there are any, those that
-// a URL-encoded body would put before them.
-func (r *request) queryValues(name string) ([]string, error) {
-	values, err := r.inQuery(name)
-	if len(values) == 0 || !r.hasFormBody() || r.mediaType() != urlEncoded {
-		return values, err
-	}
-	fields, err := r.bodyFields()
-	return slices.Concat(values, fields[name]), err
-}
-
-// formValues returns the values in the form and, if there are any, in the query.
-func (r *request) formValues(name string) ([]string, error) {
-	inQuery, err := r.inQuery(name)
-	if err != nil || !r.hasFormBody() {
-		return inQuery, err
-	}
-	if t := r.mediaType(); t != urlEncoded && t != multipart {
-		return nil, wrongType(urlEncoded + " or " + multipart)
-	}
-	fields, err := r.bodyFields()
-	if len(fields[name]) == 0 {
-		return nil, err
-	}
-	return slices.Concat(fields[name], inQuery), nil
 }
 
 func wrongType(want string) error {

@@ -42,7 +42,7 @@ func ginMiddleware(guard *httplimit.Guard) gin.HandlerFunc {
 		}
 		guard.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			c.Next()
-			if len(c.Errors) == 0 { // else the status may be yet to come
+			if len(c.Errors) == 0 && (c.Writer.Written() || c.Writer.Status() != http.StatusOK) { // else the status may be yet to come
 				w.WriteHeader(c.Writer.Status()) // for Count, as gin's handlers do not write to w
 			}
 		})).ServeHTTP(c.Writer, c.Request)

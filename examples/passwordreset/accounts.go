@@ -6,9 +6,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rollcap/rollcap/keys"
 )
 
 const (
@@ -22,7 +25,7 @@ var errDeadToken = errors.New("the token is unknown, spent or expired")
 
 // accounts stands in for the bank's database. It is safe for concurrent use.
 type accounts struct {
-	byEmail map[string]*account // by lookupName; fixed at start
+	byInbox map[string][]*account // by keys.Email; fixed at start
 
 	mu     sync.Mutex
 	grants map[tokenHash]grant
@@ -52,29 +55,32 @@ func hashToken(token string) tokenHash { return sha256.Sum256([]byte(token)) }
 func (g grant) live() bool { return time.Now().Before(g.expires) }
 
 func newAccounts(emails []string) *accounts {
-	a := &accounts{byEmail: map[string]*account{}, grants: map[tokenHash]grant{}}
+	a := &accounts{byInbox: map[string][]*account{}, grants: map[tokenHash]grant{}}
 	for _, email := range emails {
-		a.byEmail[lookupName(email)] = &account{email: email}
+		if inbox, err := keys.Email(email); err == nil {
+			a.byInbox[inbox] = append(a.byInbox[inbox], &account{email: email})
+		}
 	}
 	return a
 }
 
-// lookupName folds ASCII case only. It must never join spellings that the
-// limiter counts apart, as strings.ToLower would for "maİl.test" and "mail.test".
-func lookupName(email string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r - 'A' + 'a'
-		}
-		return r
-	}, strings.Trim(email, " "))
+// find folds an address as the limiter does. A spelling that spent an inbox's
+// quota without sending it a link would let a stranger lock its owner out.
+func (a *accounts) find(typed string) *account {
+	inbox, _ := keys.Email(typed)
+	owners := a.byInbox[inbox]
+	if len(owners) == 0 {
+		return nil
+	}
+	exact := slices.IndexFunc(owners, func(o *account) bool { return strings.EqualFold(o.email, strings.TrimSpace(typed)) })
+	return owners[max(exact, 0)]
 }
 
 // issueToken returns a new token and the only address that it may be sent to.
 // Earlier tokens stay live, or a stranger could cancel the owner's link.
 func (a *accounts) issueToken(typed string) (stored, token string, known bool) {
-	owner, known := a.byEmail[lookupName(typed)]
-	if !known {
+	owner := a.find(typed)
+	if owner == nil {
 		return "", "", false
 	}
 	token = rand.Text()

@@ -66,7 +66,7 @@ func newSite(cfg config) (*site, error) {
 	mux.Handle("GET /{$}", http.RedirectHandler("/forgot", http.StatusSeeOther))
 	mux.HandleFunc("GET /forgot", s.askForEmail)
 	mux.Handle("POST /forgot", emailGuard.Handler(http.HandlerFunc(s.sendLink)))
-	mux.Handle("GET /reset", guessGuard.Handler(http.HandlerFunc(s.askForPassword)))
+	mux.Handle("GET /reset", onlyAsAPage(guessGuard.Handler(http.HandlerFunc(s.askForPassword))))
 	mux.Handle("POST /reset", guessGuard.Handler(http.HandlerFunc(s.setPassword)))
 	mux.HandleFunc("GET /clock", serveClock)
 	mux.HandleFunc("GET /static/{file}", serveStatic)
@@ -91,6 +91,18 @@ func newSite(cfg config) (*site, error) {
 // close sends the mail that is still queued, for as long as ctx allows.
 func (s *site) close(ctx context.Context) error {
 	return errors.Join(s.outbox.drain(ctx), s.emails.Close(), s.guesses.Close())
+}
+
+// onlyAsAPage turns away images and frames, through which another site could spend
+// its visitors' guesses.
+func onlyAsAPage(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if dest := r.Header.Get("Sec-Fetch-Dest"); dest != "" && dest != "document" {
+			http.Error(w, "Open this link as a page.", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func withSecurityHeaders(next http.Handler) http.Handler {

@@ -153,12 +153,27 @@ func TestRepliesDoNotWaitForMailOrAccounts(t *testing.T) {
 func TestMailGoesToTheStoredAddressWithTheConfiguredLink(t *testing.T) {
 	s := startSite(t, "-account", "Joint@mail.test")
 	s.want(s.forgot(" jOINT@MAIL.test", "Host", "elsewhere.test"), http.StatusOK, "")
-	// These must not reach the account: the second has a quota of its own.
+	// Each spelling that spends the inbox's quota sends it a link.
 	s.want(s.forgot("joint+2@mail.test"), http.StatusOK, "")
-	s.want(s.forgot("joint@maİl.test"), http.StatusOK, "")
-	if sent := s.mail(); len(sent) != 1 || sent[0].To != "Joint@mail.test" || !strings.HasPrefix(sent[0].Link, s.baseURL+"/") {
+	s.want(s.forgot("joint@mail.test."), http.StatusOK, "")
+	s.want(s.forgot("joint@maİl.test"), http.StatusOK, "") // another domain
+	sent := s.mail()
+	if len(sent) != emailsPerInbox {
 		t.Errorf("sent %+v", sent)
 	}
+	for _, m := range sent {
+		if m.To != "Joint@mail.test" || !strings.HasPrefix(m.Link, s.baseURL+"/") {
+			t.Errorf("sent %+v", m)
+		}
+	}
+}
+
+func TestOtherSitesCannotSpendAVisitorsGuesses(t *testing.T) {
+	s := startSite(t)
+	for range guessesPerClient {
+		s.want(s.request("/reset?token=x", nil, "Sec-Fetch-Dest", "image"), http.StatusForbidden, "")
+	}
+	s.want(s.request("/reset?token="+s.newToken(known), nil, "Sec-Fetch-Dest", "document"), http.StatusOK, "")
 }
 
 func TestRespellingsShareALimit(t *testing.T) {
@@ -226,7 +241,7 @@ func TestALinkSetsThePasswordOnce(t *testing.T) {
 	if notice := s.mail()[0]; notice.To != known || notice.Subject != "Your password was changed" {
 		t.Errorf("notice %+v", notice)
 	}
-	stored := s.accounts.byEmail[known].password
+	stored := s.accounts.find(known).password
 	if key, _ := pbkdf2.Key(sha256.New, newPassword, []byte(stored.salt), kdfRounds, sha256.Size); !bytes.Equal(key, stored.key) {
 		t.Error("the stored hash is not the new password's")
 	}
