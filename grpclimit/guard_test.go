@@ -33,7 +33,7 @@ func TestTheWaitIsExact(t *testing.T) {
 	s.handled(2)
 }
 
-func TestARefusalNamesItsRulesAndChargesNone(t *testing.T) {
+func TestARefusalNamesTheRuleThatSetsItsWaitAndChargesNone(t *testing.T) {
 	limiter := stopped(t, rollcap.Rule{Name: "user", Limit: 1, Window: time.Minute}, hourly("game\xff", 2))
 	s := serve(t, newGuard(t, limiter, nil, grpclimit.Metadata("user"), grpclimit.Metadata("game")))
 	s.call("user", "secret-1", "game", "secret-a").is(codes.OK)
@@ -41,7 +41,7 @@ func TestARefusalNamesItsRulesAndChargesNone(t *testing.T) {
 	s.call("user", "secret-2", "game", "secret-a").is(codes.OK)
 	s.call("user", "secret-3", "game", "secret-a").refused(time.Hour, "3600000", "game\uFFFD")
 	s.call("user", "secret-3", "game", "secret-b").is(codes.OK)
-	both := s.call("user", "secret-1", "game", "secret-a").refused(time.Hour, "3600000", "user", "game\uFFFD")
+	both := s.call("user", "secret-1", "game", "secret-a").refused(time.Hour, "3600000", "game\uFFFD") // both refuse, and the game for longer
 	if sent := fmt.Sprint(both.Message(), both.Details(), both.trailer); strings.Contains(sent, "secret") {
 		t.Errorf("the refusal quotes a key: %s", sent)
 	}

@@ -51,11 +51,12 @@ func violationOf(rule rollcap.Rule) *violation {
 	}
 }
 
-// exhausted takes a violation for each of the result's checks.
+// exhausted takes a violation for each of the result's checks. It names only the
+// rules that set the wait, or a blocked caller could probe other keys for free.
 func exhausted(violations []*violation, result *rollcap.Result) *rejection {
 	quota := new(errdetails.QuotaFailure)
 	for i, check := range result.Checks {
-		if check.Refused {
+		if check.RetryAfter == result.RetryAfter {
 			quota.Violations = append(quota.Violations, violations[i])
 		}
 	}
