@@ -1,19 +1,17 @@
 package grpclimit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/faultlog"
 )
 
 // A Guard judges calls with one limiter. Its methods are server interceptors, and
@@ -24,8 +22,7 @@ type Guard struct {
 	keys       []Key
 	violations []*violation
 	options    Options
-	// lastLog is the Unix second in which a failure was last logged.
-	lastLog atomic.Int64
+	faults     faultlog.Log
 }
 
 // New returns a guard that takes one key for each of the limiter's rules, in rule
@@ -45,7 +42,7 @@ func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error
 		g.violations = append(g.violations, violationOf(g.rules[i]))
 	}
 	if options != nil {
-		g.options = *options
+		g.options, g.faults.Logger = *options, options.Logger
 	}
 	return g, nil
 }
@@ -127,7 +124,5 @@ func (g *Guard) settle(ctx context.Context, call Call, reservation rollcap.Reser
 }
 
 func (g *Guard) logError(ctx context.Context, message string, call Call, err error) {
-	if now := time.Now().Unix(); g.lastLog.Swap(now) != now {
-		cmp.Or(g.options.Logger, slog.Default()).ErrorContext(ctx, message, "method", call.Method, "error", err)
-	}
+	g.faults.Error(ctx, message, err, slog.String("method", call.Method))
 }

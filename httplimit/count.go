@@ -37,7 +37,7 @@ func (w *statusWatcher) settle(status int) {
 		return
 	}
 	if err := w.reservation.Refund(w.request.Context()); err != nil {
-		w.guard.log(w.request, "rate limit could not refund a request", err)
+		w.guard.faults.Error(w.request.Context(), "rate limit could not refund a request", err)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/wire"
 )
 
 // Header names as net/http keeps them.
@@ -80,7 +81,7 @@ func (f *fields) set(h http.Header, result *rollcap.Result, text []byte) []byte 
 		b.end(rateLimitField)
 	}
 	if !result.Allowed && result.RetryAfter != rollcap.Never {
-		b.number("Retry-After", ceilSeconds(result.RetryAfter))
+		b.number("Retry-After", wire.RoundUp(result.RetryAfter, time.Second))
 	}
 	if f.xRateLimit && !result.Degraded {
 		f.addXRateLimit(&b, result, h)
@@ -133,7 +134,7 @@ func (f *fields) shown(rule int, result *rollcap.Result) (available, seconds int
 	if !result.Allowed {
 		period = min(period, result.RetryAfter) // Retry-After must not fall inside it
 	}
-	return available, ceilSeconds(period), true
+	return available, wire.RoundUp(period, time.Second), true
 }
 
 // appendRateLimit gives each figure twice: a and w are the names in draft 12, and
@@ -173,5 +174,3 @@ func (f *fields) addXRateLimit(b *headerBatch, result *rollcap.Result, outer htt
 		b.number("X-Ratelimit-Reset", time.Now().Add(time.Second-1).Unix()+reset)
 	}
 }
-
-func ceilSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

@@ -15,10 +15,9 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/faultlog"
 )
 
 // Options are the settings of a [Guard] that most programs leave alone.
@@ -54,8 +53,7 @@ type Guard struct {
 	keys    []Key
 	given   int // how many keys the caller must bring
 	fields  *fields
-	// lastLog is the Unix second in which a failure was last logged.
-	lastLog atomic.Int64
+	faults  faultlog.Log
 	passes  sync.Pool
 }
 
@@ -79,7 +77,7 @@ func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error
 	}
 	g := &Guard{limiter: limiter, keys: slices.Clone(keys)}
 	if options != nil {
-		g.options = *options
+		g.options, g.faults.Logger = *options, options.Logger
 	}
 	if g.options.MaxBodyBytes = cmp.Or(g.options.MaxBodyBytes, 1<<20); g.options.MaxBodyBytes < 0 {
 		return nil, fmt.Errorf("%w: MaxBodyBytes is %d, want 1 or more", rollcap.ErrInvalid, g.options.MaxBodyBytes)
@@ -145,7 +143,7 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, given []string, re
 		g.fail(w, r, err)
 	case allowed:
 		if reservation = p.result.Reservation; p.result.Degraded {
-			g.log(r, "rate limit admitted a request unjudged", rollcap.ErrUnavailable)
+			g.faults.Error(r.Context(), "rate limit admitted a request unjudged", rollcap.ErrUnavailable)
 		}
 		p.text = g.fields.set(w.Header(), &p.result, p.text)
 	default:
@@ -223,7 +221,7 @@ func (g *Guard) fail(w http.ResponseWriter, r *http.Request, err error) {
 			refusal.Status, refusal.Detail = http.StatusInternalServerError, "The server's rate limit is set up wrongly."
 		}
 		if r.Context().Err() == nil {
-			g.log(r, "rate limit could not judge a request", err)
+			g.faults.Error(r.Context(), "rate limit could not judge a request", err)
 		}
 	}
 	dropCacheHeaders(w.Header())
@@ -232,11 +230,5 @@ func (g *Guard) fail(w http.ResponseWriter, r *http.Request, err error) {
 		g.options.Reply(w, r, refusal)
 	} else {
 		refusal.Write(w, r)
-	}
-}
-
-func (g *Guard) log(r *http.Request, message string, err error) {
-	if now := time.Now().Unix(); g.lastLog.Swap(now) != now {
-		cmp.Or(g.options.Logger, slog.Default()).ErrorContext(r.Context(), message, "error", err)
 	}
 }

@@ -116,7 +116,7 @@ func appendAdvice(text []byte, wait time.Duration) []byte {
 		return append(text, "This request is larger than the limit allows, so waiting will not help."...)
 	}
 	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
-	left := max(ceilSeconds(wait), 1)
+	left := max(wire.RoundUp(wait, time.Second), 1)
 	if left >= day {
 		left = (left + hour - 1) / hour * hour
 	} else if left >= hour {

@@ -72,7 +72,8 @@ func isForm(mediaType string) bool { return mediaType == urlEncoded || mediaType
 func isJSON(mediaType string) bool { return strings.HasSuffix(mediaType, "json") }
 
 // bodyFields parses the body with net/http, as the handler will, but on a copy of
-// the request and whatever the method. Fields that earlier middleware has parsed are included.
+// the request and whatever the method. Fields that earlier middleware has parsed
+// are included.
 func (r *request) bodyFields() (url.Values, error) {
 	if r.form != nil {
 		return r.form, nil

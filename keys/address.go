@@ -41,11 +41,15 @@ func Addr(addr netip.Addr) (string, error) { return DefaultIPv6Prefix.Addr(addr)
 
 // Address is the function [Address] with p in place of /56.
 func (p IPv6Prefix) Address(text string) (string, error) {
-	if key := plainIPv4(text); key != "" && p >= 0 && p <= 128 {
+	bits, err := p.bits()
+	if err != nil {
+		return "", err
+	}
+	if key := plainIPv4(text); key != "" {
 		return key, nil
 	}
 	var buf [maxAddressKey]byte
-	key, err := p.AppendAddress(buf[:0], text)
+	key, err := appendAnyAddress(buf[:0], text, bits)
 	return keyString(key, text), err
 }
 

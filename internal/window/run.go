@@ -68,7 +68,6 @@ func (r *run) shrink(budget *Budget) {
 	}
 }
 
-// free empties the run, which keeps its place in the order of ids.
 func (r *run) free(budget *Budget) {
 	budget.Give(holdBytes * int64(cap(r.holds)))
 	r.holds = nil

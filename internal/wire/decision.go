@@ -47,8 +47,12 @@ func (e *DecisionEncoder) AppendMembers(dst []byte, d rollcap.Decision, refusedB
 
 // AppendRetryAfter appends a wait in milliseconds, rounded up, or null for never.
 func AppendRetryAfter(dst []byte, wait time.Duration) []byte {
-	return appendOrNull(dst, (wait + time.Millisecond - 1).Milliseconds(), wait == rollcap.Never)
+	return appendOrNull(dst, RoundUp(wait, time.Millisecond), wait == rollcap.Never)
 }
+
+// RoundUp returns a wait in whole units, so that a client that obeys it is never
+// early. The result for rollcap.Never means nothing.
+func RoundUp(wait, unit time.Duration) int64 { return int64((wait + unit - 1) / unit) }
 
 func appendOrNull(dst []byte, n int64, null bool) []byte {
 	if null {
