@@ -8,7 +8,11 @@ import (
 	"slices"
 )
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20
+	// maxFileRules bounds a server's tables and metrics, which aliases could multiply.
+	maxFileRules = 5000
+)
 
 // A File is the content of a policy file.
 type File struct {

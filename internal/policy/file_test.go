@@ -227,6 +227,27 @@ func TestLoadBoundsItsWork(t *testing.T) {
 	wantError(t, "aliases", err, "aliases expand the file")
 }
 
+func TestMarksAreCountedAndMostTextIsNot(t *testing.T) {
+	for text, want := range map[string]int{
+		"- {key: [a, b], limit: 3}": 9,
+		`{"a":1,'b':&c *d}`:         9,
+		"{a:,b:}":                   5,
+		"? a\n: |\n  b":             3,
+		"550e8400-e29b-41d4: 2001:db8:0:1 kai's a#b": 1,
+		"######## --------":                          2,
+	} {
+		if got := countMarks([]byte(text)); got != want {
+			t.Errorf("%q has %d marks, want %d", text, got, want)
+		}
+	}
+	padded := sample + "\n#" + strings.Repeat(",", maxMarks-countMarks([]byte(sample))-1)
+	if _, err := load(t, padded); err != nil {
+		t.Errorf("a file with the most marks: %v", err)
+	}
+	_, err := load(t, padded+",")
+	wantError(t, "a mark more", err, "has 50001 colons")
+}
+
 func TestLoadMissingFile(t *testing.T) {
 	if _, err := Load(filepath.Join(t.TempDir(), "absent.yaml")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v, want fs.ErrNotExist", err)

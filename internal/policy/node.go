@@ -10,7 +10,11 @@ import (
 )
 
 // maxExpandedBytes bounds the work that aliases can multiply a file into.
-const maxExpandedBytes = 4 * maxFileBytes
+// Each value counts as its text and valueBytes, so that short ones are bounded too.
+const (
+	maxExpandedBytes = 4 * maxFileBytes
+	valueBytes       = 8
+)
 
 // A node is a YAML value, read by the shape that the schema expects of it.
 // Values are taken as written, so YAML's guesses at types play no part.
@@ -54,7 +58,7 @@ func (n node) children(kind yaml.Kind, want string) ([]node, error) {
 			target.Line = content.Line // its own line may be right where it stands
 			child.Node = &target
 		}
-		if *n.budget -= 1 + len(child.Value); *n.budget < 0 {
+		if *n.budget -= valueBytes + len(child.Value); *n.budget < 0 {
 			return nil, child.errorf("aliases expand the file to over %d MiB: use fewer", maxExpandedBytes>>20)
 		}
 		if child.Style&yaml.TaggedStyle != 0 {

@@ -33,10 +33,13 @@ func decodeFile(data []byte) ([]*Policy, error) {
 	if len(entries) == 0 {
 		return nil, byName.errorf("the file has no policies: want %s", want)
 	}
-	policies := make([]*Policy, len(entries))
+	policies, rules := make([]*Policy, len(entries)), 0
 	for i, e := range entries {
 		if policies[i], err = decodePolicy(e); err != nil {
 			return nil, err
+		}
+		if rules += len(policies[i].Rules); rules > maxFileRules {
+			return nil, e.key.errorf("the file has over %d rules: let policies that are alike share one, with a field in its key", maxFileRules)
 		}
 	}
 	return policies, nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -18,6 +17,9 @@ func parseDocument(data []byte) (node, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return node{}, err
+	}
+	if marks := countMarks(text); marks > maxMarks {
+		return node{}, fmt.Errorf("the file has %d colons, commas, brackets and other marks of YAML, want at most %d: remove some, or split it", marks, maxMarks)
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -42,7 +44,43 @@ func parseDocument(data []byte) (node, error) {
 	}
 }
 
-var lineEnd = regexp.MustCompile(`\r\n?|\n`)
+// maxMarks bounds the parser's memory, which is hundreds of bytes for each token. It
+// has no limit of its own, and may read a whole file's tokens ahead.
+const maxMarks = 50_000
+
+// countMarks counts the punctuation that may start a token. Between two marks there
+// is at most one other token. Which of them are only text, it takes a parser to tell.
+func countMarks(text []byte) (marks int) {
+	for i, c := range text {
+		next := byte('\n')
+		if i+1 < len(text) {
+			next = text[i+1]
+		}
+		mark, inWord := false, i > 0 && isAlphanumeric(text[i-1])
+		switch c {
+		case ',', '[', ']', '{', '}':
+			mark = true
+		case ':':
+			mark = !inWord || !isAlphanumeric(next)
+		case '-', '#':
+			mark = !inWord && next != c // a ruled line is one
+		case '?', '"', '\'', '&', '*', '!', '|', '>', '%':
+			mark = !inWord
+		}
+		if mark {
+			marks++
+		}
+	}
+	return marks
+}
+
+func isAlphanumeric(c byte) bool {
+	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func splitLines(text string) []string { return strings.Split(lineEnds.Replace(text), "\n") }
 
 // explainSyntax adds a mend to an error from the YAML parser.
 func explainSyntax(text string, err error) error {
@@ -51,10 +89,10 @@ func explainSyntax(text string, err error) error {
 		return err
 	}
 	if syntax.Stage == yaml.ReaderStage { // which knows only the offset
-		line := len(lineEnd.Split(text[:min(syntax.Mark.Index, len(text))], -1))
+		line := len(splitLines(text[:min(syntax.Mark.Index, len(text))]))
 		return &lineError{line, fmt.Errorf("%s: remove the character, or save the file as UTF-8", syntax.Message)}
 	}
-	lines := lineEnd.Split(strings.TrimRight(text, "\r\n"), -1)
+	lines := splitLines(strings.TrimRight(text, "\r\n"))
 	line := max(1, min(syntax.Mark.Line, len(lines)))
 	content := strings.TrimLeft(lines[line-1], " ")
 	switch {
