@@ -2,8 +2,11 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcap/rollcap"
@@ -12,7 +15,11 @@ import (
 // batchTime is how long a batch may go on starting calls.
 const batchTime = 10 * time.Second
 
+var errLate = fmt.Errorf("%w: the batch has taken %v", rollcap.ErrOverloaded, batchTime)
+
 // DecideAll judges each call on its own, with the results of judging them in order.
+// Once the store is found unavailable the rest go to it together, in no order, or
+// each would wait out its timeout in turn.
 func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
 	if p.service.local {
 		for i := range calls {
@@ -21,22 +28,47 @@ func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
 		return
 	}
 	began := time.Now()
-	for _, wave := range p.waves(ctx, calls) {
-		var group sync.WaitGroup
-		for _, c := range wave {
-			if time.Since(began) < batchTime {
-				group.Add(1)
-				p.service.run(func() {
-					defer group.Done()
-					c.Err = p.judgeCall(ctx, c)
-				})
-			} else {
-				c.Err = fmt.Errorf("%w: the batch has taken %v", rollcap.ErrOverloaded, batchTime)
+	for waves := p.waves(ctx, calls); len(waves) > 0; {
+		wave := waves[0]
+		if time.Since(began) < batchTime {
+			p.judgeTogether(ctx, wave)
+		} else {
+			for _, c := range wave {
+				c.Err = errLate
 				p.Failed(ctx, c.Err)
 			}
 		}
-		group.Wait()
+		if waves = waves[1:]; len(waves) > 1 && slices.ContainsFunc(wave, (*Call).metOutage) {
+			waves = [][]*Call{slices.Concat(waves...)}
+		}
 	}
+}
+
+// judgeTogether lets no call wait for another. Each worker first calls up the next,
+// so there are only as many as the calls that wait on the store.
+func (p *Policy) judgeTogether(ctx context.Context, calls []*Call) {
+	var taken atomic.Int64
+	var unjudged sync.WaitGroup
+	var work func()
+	work = func() {
+		if int(taken.Load())+1 < len(calls) {
+			p.service.run(work)
+		}
+		for n := int(taken.Add(1)); n <= len(calls); n = int(taken.Add(1)) {
+			calls[n-1].Err = p.judgeCall(ctx, calls[n-1])
+			unjudged.Done()
+		}
+	}
+	unjudged.Add(len(calls))
+	work()
+	unjudged.Wait()
+}
+
+// metOutage reports whether the store was unavailable for a call. A policy that fails
+// open still refuses what can never fit, but cannot then say when there will be room.
+func (c *Call) metOutage() bool {
+	return c.Result.Degraded || errors.Is(c.Err, rollcap.ErrUnavailable) ||
+		slices.Contains(c.Result.Checks, rollcap.Status{Refused: true, RetryAfter: rollcap.Never})
 }
 
 // waves puts each valid call in the wave after the last that has one of its logs.
