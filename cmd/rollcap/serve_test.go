@@ -47,7 +47,12 @@ type served struct {
 
 func serve(t *testing.T, data string, args ...string) *served {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{"serve", "--listen", "127.0.0.1:0", "--data", data}, args...)...)
+	return serveBy(t, exec.CommandContext(t.Context(), os.Args[0]), data, args...)
+}
+
+func serveBy(t *testing.T, cmd *exec.Cmd, data string, args ...string) *served {
+	t.Helper()
+	cmd.Args = append(append(cmd.Args, "serve", "--listen", "127.0.0.1:0", "--data", data), args...)
 	cmd.Env = append([]string{"ROLLCAP_STORE_TIMEOUT=1m", asProgram + "=1"}, os.Environ()...)
 	s := &served{Process: testproc.Start(t, cmd), t: t}
 	s.url = "http://" + s.awaitLog(`address=(\S+)`)[1]
@@ -136,6 +141,14 @@ func TestALimitOutlivesAKilledServer(t *testing.T) {
 	http.DefaultClient.CloseIdleConnections()
 	if s.Signal(syscall.SIGTERM); !s.Wait().Success() || !strings.Contains(s.Output(), data) || strings.Contains(s.Output(), "token=") {
 		t.Errorf("want a clean end, the folder, and no link in a log:\n%s", s.Output())
+	}
+}
+
+func TestTheDataFolderIsLoggedAtEveryLevel(t *testing.T) {
+	data := t.TempDir()
+	s := serve(t, data, "--rule", "1/1s", "--log-level", "error")
+	if s.Signal(syscall.SIGTERM); !s.Wait().Success() || !strings.Contains(s.Output(), data) || strings.Count(s.Output(), "\n") != 1 {
+		t.Errorf("want one line, with the folder:\n%s", s.Output())
 	}
 }
 

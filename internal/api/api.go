@@ -4,6 +4,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	_ "embed" // for OpenAPI
 	"io"
 	"net/http"
@@ -107,6 +108,15 @@ func (x *exchange) decoded() error {
 	return err
 }
 
+// whileWanted returns a context that ends if the client is known to have gone. Over
+// HTTP/1 it never is: one that has closed its side may still read the answer.
+func (x *exchange) whileWanted() context.Context {
+	if x.request.ProtoMajor == 1 {
+		return context.Background()
+	}
+	return x.request.Context()
+}
+
 // Allow judges a request and records it if it fits.
 func Allow(x *exchange) (int, error) { return x.decide(false, false) }
 
@@ -123,7 +133,7 @@ func (x *exchange) decide(peek, reserve bool) (int, error) {
 		return 0, err
 	}
 	c.Peek, c.Reserve = peek, reserve
-	if err := x.policy.Decide(x.request.Context(), c); err != nil {
+	if err := x.policy.Decide(x.whileWanted(), c); err != nil {
 		return 0, err
 	}
 	x.appendDecision(c)
@@ -152,7 +162,7 @@ func Batch(x *exchange) (int, error) {
 	if err := x.decoded(); err != nil {
 		return 0, err
 	}
-	x.policy.DecideAll(x.request.Context(), x.batch)
+	x.policy.DecideAll(x.whileWanted(), x.batch)
 	x.reply = append(x.reply, `{"results":[`...)
 	for i := range x.batch {
 		if i > 0 {

@@ -68,9 +68,12 @@ func (m *metrics) watch(svc *service.Service, ready *readiness, s store.Store) {
 }
 
 func collectCounts(svc *service.Service, out chan<- prometheus.Metric) {
+	descriptions := map[string]*prometheus.Desc{}
 	count := func(name, help string, value int64, labels ...string) {
-		description := prometheus.NewDesc("rollcap_"+name+"_total", help, []string{"policy", "rule"}[:len(labels)], nil)
-		out <- prometheus.MustNewConstMetric(description, prometheus.CounterValue, float64(value), labels...)
+		if descriptions[name] == nil {
+			descriptions[name] = prometheus.NewDesc("rollcap_"+name+"_total", help, []string{"policy", "rule"}[:len(labels)], nil)
+		}
+		out <- prometheus.MustNewConstMetric(descriptions[name], prometheus.CounterValue, float64(value), labels...)
 	}
 	for _, p := range svc.Policies() {
 		c := p.Counts()
@@ -80,6 +83,7 @@ func collectCounts(svc *service.Service, out chan<- prometheus.Metric) {
 		count("degraded", "Requests admitted unjudged while the store was unreachable.", c.Degraded, p.Name)
 		count("invalid", "Requests with bad input.", c.Invalid, p.Name)
 		count("failed", "Requests that the store failed.", c.Failed, p.Name)
+		count("abandoned", "Requests whose client left or timed out before the answer.", c.Abandoned, p.Name)
 		count("resets", "Keys reset.", c.Resets, p.Name)
 		for i, rule := range c.Rules {
 			count("rule_refused", "Requests that a rule refused.", rule.Refused, p.Name, p.Rules[i].Name)

@@ -184,19 +184,29 @@ func (s *Server) Run(ctx context.Context) error {
 		})
 	}
 
-	started := []any{"address", s.listener.Addr().String()}
 	serve(s.httpServer(ctx))
 	if s.grpcListener != nil {
 		serve(s.grpcServer())
-		started = append(started, "grpc", s.grpcListener.Addr().String())
 	}
 	running.Go(func() { s.follow(ctx) })
-	s.config.Logger.InfoContext(ctx, "serving", append(started, "store", s.store.kind, "data", string(s.config.Data), "policies", policyNames(s.service))...)
+	s.announce(ctx)
 
 	<-ctx.Done()
 	s.config.Logger.InfoContext(ctx, "shutting down")
 	running.Wait()
 	return errors.Join(failure, s.close())
+}
+
+// announce logs the start whatever the logger's level, since nothing else tells where
+// the data folder is.
+func (s *Server) announce(ctx context.Context) {
+	record := slog.NewRecord(time.Now(), slog.LevelInfo, "serving", 0)
+	record.Add("address", s.listener.Addr().String())
+	if s.grpcListener != nil {
+		record.Add("grpc", s.grpcListener.Addr().String())
+	}
+	record.Add("store", s.store.kind, "data", string(s.config.Data), "policies", policyNames(s.service))
+	_ = s.config.Logger.Handler().Handle(ctx, record) // as a Logger does
 }
 
 func (s *Server) httpServer(ctx context.Context) (serve func() error, shutDown func(context.Context) error) {

@@ -17,7 +17,9 @@ type Counts struct {
 	WouldRefuse, Degraded int64
 	// Invalid and Failed are errors: the client's, and the store's.
 	Invalid, Failed int64
-	Resets          int64
+	// Abandoned requests lost their client before they were answered.
+	Abandoned int64
+	Resets    int64
 	// Rules has an item for each rule.
 	Rules []RuleCounts
 }
@@ -25,7 +27,7 @@ type Counts struct {
 // RuleCounts count the requests that did not fit a rule.
 type RuleCounts struct{ Refused, WouldRefuse int64 }
 
-type counters struct{ allowed, refused, wouldRefuse, degraded, invalid, failed, resets atomic.Int64 }
+type counters struct{ allowed, refused, wouldRefuse, degraded, invalid, failed, abandoned, resets atomic.Int64 }
 
 type ruleCounters struct{ refused, wouldRefuse atomic.Int64 }
 
@@ -34,7 +36,7 @@ func (p *Policy) Counts() Counts {
 	c := p.counts
 	counts := Counts{
 		WouldRefuse: c.wouldRefuse.Load(), Degraded: c.degraded.Load(), Allowed: c.allowed.Load(), Refused: c.refused.Load(),
-		Invalid: c.invalid.Load(), Failed: c.failed.Load(), Resets: c.resets.Load(),
+		Invalid: c.invalid.Load(), Failed: c.failed.Load(), Abandoned: c.abandoned.Load(), Resets: c.resets.Load(),
 	}
 	for _, r := range p.byRule {
 		counts.Rules = append(counts.Rules, RuleCounts{r.refused.Load(), r.wouldRefuse.Load()})

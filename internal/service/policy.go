@@ -15,6 +15,8 @@ import (
 // start lets a call be timed by the monotonic clock alone, which is cheaper.
 var start = time.Now()
 
+var errAbandoned = errors.New("the client left or timed out before its answer")
+
 // A Policy is a policy at work. Its methods count and log their own errors.
 type Policy struct {
 	*policy.Policy
@@ -25,8 +27,8 @@ type Policy struct {
 	observe func(seconds float64)
 	counts  *counters
 	byRule  []*ruleCounters
-	// Bad requests have a log apart, so that they cannot drown a store's failure.
-	faults, mistakes faultlog.Log
+	// What clients cause has logs apart, so that it cannot drown a store's failure.
+	faults, mistakes, departures faultlog.Log
 }
 
 // A Call is a request by its fields, and then its answer. It can be used again.
@@ -42,7 +44,8 @@ type Call struct {
 	Err error
 }
 
-// Decide judges a call. After an error, its result is a refusal.
+// Decide judges a call. After an error, its result is a refusal. If ctx ends before
+// the call goes to the store, it is not charged.
 func (p *Policy) Decide(ctx context.Context, c *Call) error {
 	if err := p.prepare(ctx, c); err != nil {
 		return err
@@ -65,9 +68,7 @@ func (p *Policy) judgeCall(ctx context.Context, c *Call) error {
 // Judge is Decide for checks that the policy's rules have made, any number each.
 func (p *Policy) Judge(ctx context.Context, request rollcap.Request, result *rollcap.Result) error {
 	began := time.Since(start)
-	// A client that closes its side of the connection may still read the answer, and
-	// the store has a deadline of its own.
-	err := p.limiter.Do(context.Background(), request, result)
+	err := p.limiter.Do(ctx, request, result)
 	if p.observe != nil {
 		p.observe((time.Since(start) - began).Seconds())
 	}
@@ -84,13 +85,15 @@ func (p *Policy) Judge(ctx context.Context, request rollcap.Request, result *rol
 // Failed counts and logs a request that could not be judged. An error that matches
 // rollcap.ErrInvalid is the client's. It must not quote the request.
 func (p *Policy) Failed(ctx context.Context, err error) {
-	if errors.Is(err, rollcap.ErrInvalid) {
-		p.counts.invalid.Add(1)
-		p.mistakes.Error(ctx, "request not judged", err, slog.String("policy", p.Name))
-	} else {
-		p.counts.failed.Add(1)
-		p.faults.Error(ctx, "request not judged", err, slog.String("policy", p.Name))
+	count, log := &p.counts.failed, &p.faults
+	switch {
+	case errors.Is(err, rollcap.ErrInvalid):
+		count, log = &p.counts.invalid, &p.mistakes
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		count, log, err = &p.counts.abandoned, &p.departures, errAbandoned
 	}
+	count.Add(1)
+	log.Error(ctx, "request not judged", err, slog.String("policy", p.Name))
 }
 
 // RuleIndex returns the index of the named rule, or -1.

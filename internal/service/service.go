@@ -56,8 +56,9 @@ type Service struct {
 }
 
 type policySet struct {
-	inOrder []*Policy
-	byName  map[string]*Policy
+	inOrder  []*Policy
+	byName   map[string]*Policy
+	limiters []*rollcap.Limiter
 }
 
 // New opens the policies. Closing the store ends the service.
@@ -86,11 +87,12 @@ func (s *Service) Load(ctx context.Context, policies []*policy.Policy) error {
 		rules := described.LimiterRules()
 		limiter, err := rollcap.Open(ctx, rollcap.Config{Name: described.Name, Rules: rules, Store: s.store, FailOpen: described.FailOpen})
 		if err != nil {
-			next.close()
+			closeAll(next.limiters)
 			return fmt.Errorf("opening policy %q: %w", described.Name, err)
 		}
+		next.limiters = append(next.limiters, limiter)
 		p := &Policy{Policy: described, encoder: wire.NewDecisionEncoder(rules), service: s, limiter: limiter}
-		p.faults.Logger, p.mistakes.Logger = s.logger, s.logger
+		p.faults.Logger, p.mistakes.Logger, p.departures.Logger = s.logger, s.logger, s.logger
 		if s.timer != nil {
 			p.observe = s.timer(p.Name)
 		}
@@ -98,15 +100,15 @@ func (s *Service) Load(ctx context.Context, policies []*policy.Policy) error {
 		next.inOrder, next.byName[p.Name] = append(next.inOrder, p), p
 	}
 	s.current.Store(next)
-	if len(old.inOrder) > 0 {
-		time.AfterFunc(retireAfter, old.close)
+	if retired := old.limiters; len(retired) > 0 { // the rest of a set is large, and need not wait
+		time.AfterFunc(retireAfter, func() { closeAll(retired) })
 	}
 	return nil
 }
 
-func (set *policySet) close() {
-	for _, p := range set.inOrder {
-		p.limiter.Close()
+func closeAll(limiters []*rollcap.Limiter) {
+	for _, limiter := range limiters {
+		limiter.Close()
 	}
 }
 
