@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func newServeCommand() *cobra.Command {
 	f.store.register(flags, "store", "disk, memory, or a redis:// or postgres:// `URL` (default: disk)")
 	f.secret.register(flags, "secret", "a `SECRET` that keys the stored digests; the same on every instance")
 	flags.DurationVar(&c.Store.Timeout, "store-timeout", batch.DefaultTimeout, "how long a call waits for the store")
-	flags.StringVar(&f.maxMemory, "max-memory", "", "the `SIZE` at which the disk or memory store takes no new entries (default: 1GiB)")
+	flags.StringVar(&f.maxMemory, "max-memory", "", "the `SIZE` at which the disk or memory store takes no new entries (default: 1GiB, or a quarter of the process's memory limit)")
 	flags.BoolVar(&c.Store.NoSync, "no-sync", false, "acknowledge admissions before the disk has synced them")
 	f.token.register(flags, "token", "the `TOKEN` that decisions, metrics and proxies need")
 	flags.BoolVar(&c.NoToken, "no-token", false, "let anyone who reaches a non-loopback address make decisions")
@@ -87,6 +88,7 @@ func (f *serveFlags) run(command *cobra.Command, _ []string) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
+	f.server.Store.MaxMemory = cmp.Or(f.server.Store.MaxMemory, fitProcessMemory())
 	s, err := server.Open(ctx, f.server)
 	if errors.Is(err, server.ErrExposed) {
 		return err

@@ -1,0 +1,102 @@
+//go:build linux && !race
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/rollcap/rollcap/internal/api"
+	"github.com/rollcap/rollcap/internal/testkit"
+)
+
+// repeat joins so many copies of a format, each with its number.
+func repeat(format, separator string, from, count int) string {
+	items := make([]string, count)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, from+i)
+	}
+	return strings.Join(items, separator)
+}
+
+// exchange returns the reply even if the server does not read the whole request.
+func (s *served) exchange(path, header, body string) string {
+	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", strings.TrimPrefix(s.url, "http://"))
+	if err != nil {
+		return err.Error()
+	}
+	defer conn.Close()
+	go fmt.Fprintf(conn, "POST /v1/policies/%s HTTP/1.1\r\nHost: localhost\r\n%sContent-Length: %d\r\n\r\n%s", path, header, len(body), body)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body) // a cut reply lacks what is looked for
+	return response.Status + " " + string(text)
+}
+
+func TestTheServerKeepsWithinAMemoryCap(t *testing.T) {
+	// Sixteen rules make a flood that fills the table short.
+	flooded := "policies:\n  p: {on_store_failure: allow, rules: [" + repeat("{name: r%d, key: user, limit: 1, window: 1h}", ", ", 0, 16) + "]}\n"
+	file := writeTemporary(t, flooded)
+	// Threads that cgo starts have stacks of ulimit -s, which count as data.
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -d 262144 && ulimit -s 1024 && exec "$@"`, "sh", os.Args[0])
+	t.Setenv("GOMAXPROCS", "2")
+	s := serveBy(t, cmd, t.TempDir(), "--config", file, "--store", "memory")
+	expect := func(part, path, header, body string) {
+		if reply := s.exchange(path, header, body); !strings.Contains(reply, part) {
+			t.Errorf("got %.300s, want %s; the log is:\n%.2000s", reply, part, s.Output())
+		}
+	}
+	const blocked = `{"fields": {"user": "blocked"}}`
+	s.expect(200, "p/allow", blocked)
+
+	for users, full := 0, false; !full; users += api.MaxBatch {
+		reply := s.exchange("p/batch", "", `{"requests": [`+repeat(`{"fields": {"user": %d}}`, ",", users, api.MaxBatch)+"]}")
+		if full = strings.Contains(reply, "the store is full"); !strings.HasPrefix(reply, "200") || strings.Contains(reply, "degraded") {
+			t.Fatalf("after %d users, got %.300s; the log is:\n%.2000s", users, reply, s.Output())
+		}
+	}
+
+	var callers sync.WaitGroup
+	for _, c := range []struct{ part, path, header, body string }{
+		{"the body is over 1 MiB", "p/allow", "", blocked + strings.Repeat(" ", 8*api.MaxBodyBytes)},
+		{"over 1000 requests", "p/batch", "", `{"requests": [{}` + strings.Repeat(",{}", 300_000) + "]}"},
+		{"over 64 fields", "p/allow", "", `{"fields": {` + repeat(`"%d":1`, ",", 0, 80_000) + "}}"},
+		{"want at most 4096", "p/allow", "", `{"fields": {"user": "` + strings.Repeat("k", 1_000_000) + `"}}`},
+		{"431", "p/allow", repeat("H%d: 1\r\n", "", 0, 100_000), blocked},
+	} {
+		for range 4 {
+			callers.Go(func() { expect(c.part, c.path, c.header, c.body) })
+		}
+	}
+	callers.Wait()
+
+	for _, c := range []struct{ logged, text string }{
+		{"the file is over 1 MiB", strings.Repeat("#", 2<<20)},
+		{"has 500002 colons, commas", "{" + strings.Repeat("a,", 500_000) + "}"},
+		{"want .*at the top", "[" + strings.Repeat("a: b,", 24_990) + "]"},
+		{":1000001: not valid YAML", strings.Repeat("\n", 1_000_000) + "{"},
+		{"aliases expand", flooded + "  q: &q {rules: [{limit: 1, window: 1h, when: {a: [1" + strings.Repeat(",1", 1000) + "]}}]}\n" + repeat("  q%d: *q\n", "", 0, 1000)},
+		{"over 5000 rules", strings.Replace(flooded, "p:", "p: &p", 1) + repeat("  p%d: *p\n", "", 0, 1000)},
+		{"reloaded.* many]", flooded + "  many:\n   rules:\n   - key: user\n     limit: 1\n     window: 1h\n     overrides:\n" + repeat("      u%d: 2\n", "", 0, 49_000)},
+		{"reloaded.* p3499]", flooded + repeat("  p%d: {rules: [{key: user, limit: 1, window: 1h}]}\n", "", 0, 3500)},
+	} {
+		testkit.Must(t, os.Rename(writeTemporary(t, c.text), file))
+		s.Signal(syscall.SIGHUP)
+		if match := s.awaitLog(c.logged + "|(?s:(fatal error|runtime/cgo).{0,1000})"); match[1] != "" {
+			t.Fatalf("want %s, got %s", c.logged, match[0])
+		}
+	}
+	s.expect(429, "p/allow", blocked)
+}
