@@ -60,9 +60,27 @@ func comparePostgres() {
 			p.compare(load)
 		}
 	}
+	if selected("bytes") {
+		fmt.Println()
+		p.measureBytes()
+	}
 	if selected("long log") {
 		fmt.Println()
 		p.compareLongLog()
+	}
+}
+
+// measureBytes reports the size of the logs' table and indexes as traffic leaves
+// them, with their free space and dead rows.
+func (p *postgresSite) measureBytes() {
+	printHeader("Keys", "Entries each", "Bytes a key")
+	for _, size := range []struct{ keys, entries int }{{scaled(loadKeys), 3}, {scaled(2000), 100}} {
+		p.server.SQL("TRUNCATE rollcap_logs")
+		s := shape{keys: []stream{distinct(size.keys)}}
+		l := p.open("bytes", rollcap.Rule{Limit: size.entries, Window: time.Hour})
+		s.entrant("", judgeOf(l)).makeCalls(fillCallers, size.keys*size.entries)
+		l.Close()
+		printRow(fmt.Sprint(size.keys), fmt.Sprint(size.entries), p.server.SQL(fmt.Sprint("SELECT pg_total_relation_size('rollcap_logs') / ", size.keys)))
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package batch combines concurrent calls into one sync, script call or
-// transaction. A call waits only while every lane is busy, never for company.
+// transaction. A call waits only for a flush in progress, never for company.
 package batch
 
 import (
@@ -35,6 +35,8 @@ type Config[T any] struct {
 	Timeout time.Duration
 	// Lanes is how many flushes may run at once; 1 if zero.
 	Lanes int
+	// SpareLanes is how many more may run, each only for a full batch.
+	SpareLanes int
 	// MaxWeight bounds a batch, unless one job alone passes it.
 	MaxWeight int
 	// MaxWaiting bounds the jobs that no flush has taken yet.
@@ -65,6 +67,7 @@ type Queue[T any] struct {
 
 	mu      sync.Mutex
 	waiting []*Job[T]
+	weight  int // of the waiting jobs
 	busy    int // lanes
 	closed  bool
 	// answered is when a flush last did a job, and backlogged when a batch last
@@ -96,7 +99,7 @@ func (q *Queue[T]) Do(ctx context.Context, item T, weight int) error {
 		q.mu.Unlock()
 		return err
 	}
-	free := q.busy < q.config.Lanes
+	free := q.needsLaneLocked(q.busy+1, q.weight+weight)
 	if free {
 		q.busy++
 		q.lanes.Add(1)
@@ -109,12 +112,17 @@ func (q *Queue[T]) Do(ctx context.Context, item T, weight int) error {
 		<-job.done
 		return q.recycle(job)
 	}
-	q.waiting = append(q.waiting, job)
+	q.waiting, q.weight = append(q.waiting, job), q.weight+weight
 	q.mu.Unlock()
 	if free {
 		go func() { q.work(q.take(nil, false)) }()
 	}
 	return q.await(ctx, job)
+}
+
+// needsLaneLocked reports whether so much waiting weight is worth an nth lane.
+func (q *Queue[T]) needsLaneLocked(nth, weight int) bool {
+	return nth <= q.config.Lanes || nth <= q.config.Lanes+q.config.SpareLanes && weight >= q.config.MaxWeight
 }
 
 func (q *Queue[T]) admitLocked() error {
@@ -126,6 +134,7 @@ func (q *Queue[T]) admitLocked() error {
 	}
 	// While a flush hangs, the callers who gave up must not fill the queue.
 	for len(q.waiting) > 0 && q.waiting[0].abandoned {
+		q.weight -= q.waiting[0].weight
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
 	}
 	if len(q.waiting) < q.config.MaxWaiting {
@@ -190,8 +199,7 @@ func (q *Queue[T]) work(jobs []*Job[T]) {
 }
 
 // take moves the next batch to jobs. If there is none, it frees the lane and
-// returns nil. Under a flood it sheds the jobs that have little time left, or the
-// store would do only work that nobody waits for.
+// returns nil.
 func (q *Queue[T]) take(jobs []*Job[T], answered bool) []*Job[T] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -199,28 +207,41 @@ func (q *Queue[T]) take(jobs []*Job[T], answered bool) []*Job[T] {
 	if answered {
 		q.answered = now
 	}
+	if q.needsLaneLocked(q.busy, q.weight) {
+		jobs = q.fillLocked(jobs, now)
+	}
+	if len(jobs) > 0 {
+		return jobs
+	}
+	q.busy--
+	q.lanes.Done()
+	return nil
+}
+
+// fillLocked appends a batch of waiting jobs. Under a flood it sheds those that
+// have little time left, or the store would do only work that nobody waits for.
+func (q *Queue[T]) fillLocked(jobs []*Job[T], now time.Time) []*Job[T] {
 	taken, weight := 0, 0
 	for _, job := range q.waiting {
+		// Once a job is answered, its caller may reuse it.
+		own := job.weight
 		if job.deadline.Sub(now) < q.config.Timeout/4 && q.crowdedOutLocked(job) {
 			job.Err = errCrowdedOut
 			job.done <- struct{}{}
 		} else if !job.abandoned {
-			if weight += job.weight; weight > q.config.MaxWeight && len(jobs) > 0 {
+			if weight += own; weight > q.config.MaxWeight && len(jobs) > 0 {
 				q.backlogged = now
 				break
 			}
 			jobs = append(jobs, job)
 		}
 		taken++
+		q.weight -= own
 	}
 	left := copy(q.waiting, q.waiting[taken:])
 	clear(q.waiting[left:])
-	if q.waiting = q.waiting[:left]; len(jobs) > 0 {
-		return jobs
-	}
-	q.busy--
-	q.lanes.Done()
-	return nil
+	q.waiting = q.waiting[:left]
+	return jobs
 }
 
 // flush reports whether any job succeeded.

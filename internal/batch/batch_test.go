@@ -77,6 +77,38 @@ func TestWaitingCallsShareAFlushAndFailAlone(t *testing.T) {
 	}
 }
 
+func TestASpareLaneTakesOnlyFullBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(Config[int]{SpareLanes: 1})
+		expectBatches := func(want ...[]int) {
+			t.Helper()
+			if synctest.Wait(); !reflect.DeepEqual(r.batches, want) {
+				t.Fatalf("batches %v, want %v", r.batches, want)
+			}
+		}
+		var results []<-chan error
+		call := func(items ...int) {
+			for _, item := range items {
+				results = append(results, r.call(context.Background(), item))
+			}
+		}
+		call(1, 2, 3)
+		expectBatches([]int{1})
+		call(4, 5, 6, 7, 8)
+		expectBatches([]int{1}, []int{2, 3, 4})
+		r.release <- nil
+		expectBatches([]int{1}, []int{2, 3, 4}, []int{5, 6, 7})
+		r.release <- nil
+		expectBatches([]int{1}, []int{2, 3, 4}, []int{5, 6, 7})
+		r.release <- nil
+		expectBatches([]int{1}, []int{2, 3, 4}, []int{5, 6, 7}, []int{8})
+		r.release <- nil
+		for _, result := range results {
+			expect(t, result, nil)
+		}
+	})
+}
+
 func TestAHungFlushCostsCallersOnlyTheirDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, ctx, start := newRig(Config[int]{MaxWaiting: 2}), t.Context(), time.Now()

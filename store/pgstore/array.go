@@ -18,6 +18,14 @@ func (a *array) bytes(data []byte) { *a = append(hex.AppendEncode(append(*a, '"'
 
 func (a *array) digest(d digest.Digest) { *a = append(hex.AppendEncode(*a, d[:]), ',') }
 
+// names are the two arrays that name some logs.
+type names struct{ highs, lows array }
+
+func (n *names) add(log name) {
+	n.highs.number(log.high)
+	n.lows.number(log.low)
+}
+
 // literals returns arrays as arguments.
 func literals(arrays ...array) string {
 	var sql strings.Builder
@@ -32,17 +40,11 @@ func literals(arrays ...array) string {
 	return sql.String()
 }
 
-// call returns a statement that calls a function on arrays of one length, or
+// call returns a statement that calls a procedure on arrays of one length, or
 // nothing if they are empty.
-func call(function string, arrays ...array) string {
+func call(procedure string, arrays ...array) string {
 	if len(arrays[0]) == 0 {
 		return ""
 	}
-	return "SELECT " + function + "(" + literals(arrays...) + ");"
-}
-
-// unhex decodes, in place, a column that SQL has encoded.
-func unhex(column []byte) []byte {
-	n, _ := hex.Decode(column, column)
-	return column[:n]
+	return "CALL " + procedure + "(" + literals(arrays...) + ");"
 }

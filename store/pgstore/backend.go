@@ -25,8 +25,9 @@ type job = batch.Job[*remote.Request]
 
 func newBackend(db *database, clock func() time.Time, punctual bool) *backend {
 	b := &backend{db: db, clock: clock}
-	// One lane: with more, transactions are smaller and wait for each other's locks.
-	b.queue = batch.New(batch.Config[*remote.Request]{Flush: b.flush, Timeout: db.timeout, MaxWeight: maxLogs, Punctual: punctual})
+	// A transaction costs the server as much as twenty logs, so only a full one is
+	// worth running beside another.
+	b.queue = batch.New(batch.Config[*remote.Request]{Flush: b.flush, Timeout: db.timeout, SpareLanes: 2, MaxWeight: maxLogs, Punctual: punctual})
 	return b
 }
 

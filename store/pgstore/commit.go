@@ -22,26 +22,32 @@ func (tx *transaction) commit(ctx context.Context) error {
 	return err
 }
 
-// writes gathers the arguments of the functions that store rows.
+// writes gathers the arguments of the procedures that store rows.
 type writes struct {
-	dropped array
-	logs    struct{ digests, expiries, floors, heights, datas array }
-	parts   struct{ digests, heights, ids, leaves, dues, datas array }
+	dropped        names
+	added, updated roots
+	parts          struct {
+		names
+		heights, ids, leaves, dues, datas array
+	}
+}
+
+type roots struct {
+	names
+	expiries, floors, heights, datas array
 }
 
 func (w *writes) add(l *lockedLog) {
 	rows := l.Save()
-	if rows.Root == nil {
-		if l.stored {
-			w.dropped.digest(l.digest) // the sweeper finds its parts
-		}
-		return
+	switch {
+	case rows.Root == nil && l.stored:
+		w.dropped.add(l.name) // the sweeper finds its parts
+	case rows.Root == nil:
+	case l.stored:
+		w.updated.add(l, rows)
+	default:
+		w.added.add(l, rows)
 	}
-	w.logs.digests.digest(l.digest)
-	w.logs.expiries.number(l.expires)
-	w.logs.floors.number(rows.Floor)
-	w.logs.heights.number(int64(rows.Height))
-	w.logs.datas.bytes(rows.Root)
 	for _, page := range rows.Pages {
 		w.addPart(l, page, page.ID)
 	}
@@ -50,8 +56,20 @@ func (w *writes) add(l *lockedLog) {
 	}
 }
 
+func (r *roots) add(l *lockedLog, rows paged.Rows) {
+	r.names.add(l.name)
+	r.expiries.number(l.expires)
+	r.floors.number(rows.Floor)
+	r.heights.number(int64(rows.Height))
+	r.datas.bytes(rows.Root)
+}
+
+func (r *roots) call(procedure string) string {
+	return call(procedure, r.highs, r.lows, r.expiries, r.floors, r.heights, r.datas)
+}
+
 func (w *writes) addPart(l *lockedLog, part paged.Page, leaf int64) {
-	w.parts.digests.digest(l.digest)
+	w.parts.add(l.name)
 	w.parts.heights.number(int64(part.Height))
 	w.parts.ids.number(part.ID)
 	w.parts.leaves.number(leaf)
@@ -60,8 +78,8 @@ func (w *writes) addPart(l *lockedLog, part paged.Page, leaf int64) {
 }
 
 func (w *writes) sql() string {
-	logs, parts := &w.logs, &w.parts
-	return call("rollcap_drop_logs", w.dropped) +
-		call("rollcap_put_logs", logs.digests, logs.expiries, logs.floors, logs.heights, logs.datas) +
-		call("rollcap_put_parts", parts.digests, parts.heights, parts.ids, parts.leaves, parts.dues, parts.datas)
+	parts := &w.parts
+	return call("rollcap_drop_logs", w.dropped.highs, w.dropped.lows) +
+		w.added.call("rollcap_add_logs") + w.updated.call("rollcap_put_logs") +
+		call("rollcap_put_parts", parts.highs, parts.lows, parts.heights, parts.ids, parts.leaves, parts.dues, parts.datas)
 }

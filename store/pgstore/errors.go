@@ -41,7 +41,7 @@ func explain(err error) error {
 	case codeNoPrivilege, codeNoSchema:
 		return fmt.Errorf("rollcap: PostgreSQL: %w: %s", err, grantMend)
 	case codeUndefinedFunction, codeUndefinedTable:
-		return fmt.Errorf("rollcap: PostgreSQL: %w: the store's tables and functions must all be on the search_path", err)
+		return fmt.Errorf("rollcap: PostgreSQL: %w: the store's tables and routines must all be on the search_path", err)
 	default:
 		return fmt.Errorf("rollcap: PostgreSQL: %w", err)
 	}

@@ -101,16 +101,18 @@ func TestALostReplyCountsOnce(t *testing.T) {
 		relay.LoseReplies(func(sent []byte) bool { return bytes.Contains(sent, []byte(function)) && seen.Add(1)%oneIn == 1 })
 	}
 
-	losing("rollcap_put_logs", 1000)
-	_, err := l.Allow(t.Context(), "kai")
-	expectUnavailable(t, err)
-	spend(t, l, "kai", 8)
+	for _, write := range []string{"rollcap_add_logs", "rollcap_put_logs"} {
+		losing(write, 1000)
+		_, err := l.Allow(t.Context(), "kai")
+		expectUnavailable(t, err)
+	}
+	spend(t, l, "kai", 7)
 
 	// Nothing has been written when the first reply is lost, so the call goes on.
 	losing("rollcap_lock", 1000)
-	spend(t, l, "kai", 7)
-	if relay.Lost() != 2 {
-		t.Errorf("%d replies were lost, want 2", relay.Lost())
+	spend(t, l, "kai", 6)
+	if relay.Lost() != 3 {
+		t.Errorf("%d replies were lost, want 3", relay.Lost())
 	}
 
 	losing("rollcap_put_logs", 20)

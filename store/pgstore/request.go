@@ -17,7 +17,7 @@ func (tx *transaction) time(l *lockedLog) int64 { return max(tx.now, l.Latest) }
 func (tx *transaction) examine(r *remote.Request) {
 	for i := range r.Logs {
 		log := &r.Logs[i]
-		l := tx.byDigest[log.Digest]
+		l := tx.log(log)
 		switch now := tx.time(l); r.Op {
 		case remote.Reset:
 		case remote.Refund:
@@ -39,7 +39,7 @@ func (tx *transaction) setNextFree(r *remote.Request, log *remote.Log, l *locked
 }
 
 func (tx *transaction) lacksPages(r *remote.Request) bool {
-	return slices.ContainsFunc(r.Logs, func(log remote.Log) bool { return len(tx.byDigest[log.Digest].Wanted) > 0 })
+	return slices.ContainsFunc(r.Logs, func(log remote.Log) bool { return len(tx.log(&log).Wanted) > 0 })
 }
 
 // apply makes all the changes of a request that has just been examined, or none.
@@ -47,14 +47,14 @@ func (tx *transaction) apply(r *remote.Request) error {
 	admitted := r.Op == remote.Spend || r.Op == remote.Reserve
 	for i := range r.Logs {
 		log := &r.Logs[i]
-		if err := tx.byDigest[log.Digest].Err; err != nil && r.Op != remote.Reset {
+		if err := tx.log(log).Err; err != nil && r.Op != remote.Reset {
 			return fmt.Errorf("rollcap: PostgreSQL: log %x: %w: reset its key", log.Digest, err)
 		}
 		admitted = admitted && (log.Wait == 0 || log.Shadow)
 	}
 	for i := range r.Logs {
 		log := &r.Logs[i]
-		l := tx.byDigest[log.Digest]
+		l := tx.log(log)
 		switch now := tx.time(l); {
 		case r.Op == remote.Reset:
 			l.Log = paged.Log{}

@@ -121,6 +121,17 @@ func TestADamagedRowFailsOnlyItsOwnCalls(t *testing.T) {
 	}
 }
 
+func TestLogsThatShareALockStayApart(t *testing.T) {
+	server := startServer(t)
+	l := hourly(t, open(t, server.URL, patient), 1000)
+	each(200, func(int) { reserve(t, l, "kai") })
+	server.SQL("UPDATE rollcap_logs SET low = ~low; UPDATE rollcap_parts SET low = ~low")
+	spend(t, l, "kai", 999)
+	testkit.Must(t, l.Reset(t.Context(), "kai"))
+	server.SQL("UPDATE rollcap_logs SET low = ~low; UPDATE rollcap_parts SET low = ~low")
+	spend(t, l, "kai", 799)
+}
+
 func TestExpiredRowsGoUntouched(t *testing.T) {
 	server := startServer(t)
 	s := open(t, server.URL, patient)
@@ -207,7 +218,7 @@ func TestCallsAndSweepsDoNotDeadlock(t *testing.T) {
 
 func TestCallsOnALongLogStaySmall(t *testing.T) {
 	const entries, gap = 70_000, 20 * time.Millisecond
-	server := startServer(t)
+	server := startServer(t, "shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track=all")
 	// Entries are made in the past, so that the server's own clock can judge them.
 	clock := newClock(time.Now().Add(-entries * gap))
 	filler := hourly(t, open(t, server.URL, patient.WithClock(clock.now)), entries+1)
@@ -252,4 +263,5 @@ func TestCallsOnALongLogStaySmall(t *testing.T) {
 		}
 	}
 	expectSQL(t, server, "SELECT max(length(data)) < 3000 FROM (SELECT data FROM rollcap_logs UNION ALL SELECT data FROM rollcap_parts) rows", "t")
+	expectSQL(t, server, "CREATE EXTENSION pg_stat_statements; SELECT sum(jit_functions) FROM pg_stat_statements", "0")
 }

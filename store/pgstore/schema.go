@@ -52,7 +52,7 @@ func (db *database) prepare(ctx context.Context, secret digest.Secret) error {
 	rows, err = s.send(ctx, `
 		SELECT bool_and(has_table_privilege(name, privilege))::integer
 		FROM unnest('{rollcap_logs,rollcap_parts,rollcap_leases}'::text[]) name, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege;
-		SELECT rollcap_lock(`+setting(wait)+`, '{}', '{}', '{}', '{}', '{}');
+		CALL rollcap_lock(`+setting(wait)+`, '{}', '{}', '{}', '{}');
 		COMMIT`)
 	if err == nil && rows[0].number(0) == 0 {
 		return fmt.Errorf("rollcap: PostgreSQL: the role lacks privileges: %s", grantMend)

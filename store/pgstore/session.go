@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -21,15 +20,6 @@ type session struct {
 	serverPID, lockedAt int64
 	// spoiled is set if the connection must not be used again.
 	spoiled bool
-}
-
-// A row is the text of its columns.
-type row [][]byte
-
-// number returns a column that SQL has made an integer.
-func (r row) number(column int) int64 {
-	n, _ := strconv.ParseInt(string(r[column]), 10, 64)
-	return n
 }
 
 // send returns the rows of all the statements in a message.

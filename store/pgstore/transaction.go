@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -15,16 +16,24 @@ import (
 type transaction struct {
 	*session
 	// now is the server's time once the locks were held.
-	now      int64
-	logs     []*lockedLog
-	byDigest map[digest.Digest]*lockedLog
+	now int64
+	// logs are in the order in which every transaction locks them.
+	logs   []*lockedLog
+	byName map[name]*lockedLog
+}
+
+// A name is a log's digest as the tables have it.
+type name struct{ high, low int64 }
+
+func nameOf(d digest.Digest) name {
+	return name{int64(binary.BigEndian.Uint64(d[:8])), int64(binary.BigEndian.Uint64(d[8:]))}
 }
 
 type lockedLog struct {
 	paged.Log
-	digest digest.Digest
-	// place is its index in the transaction's SQL arrays, which count from 1.
-	place int64
+	name
+	// window is that of the first job on the log.
+	window int64
 	// leaves has the tickets to refund whose entries have left the root.
 	leaves map[store.Ticket]int64
 
@@ -32,84 +41,97 @@ type lockedLog struct {
 	expires         int64
 }
 
+func (tx *transaction) log(log *remote.Log) *lockedLog { return tx.byName[nameOf(log.Digest)] }
+
 // lock begins a transaction on the logs of the jobs. It must be ended.
 func lock(ctx context.Context, db *database, jobs []*job) (*transaction, error) {
-	tx := &transaction{byDigest: make(map[digest.Digest]*lockedLog, len(jobs))}
-	var digests, windows, refunds, tickets array
+	tx := newTransaction(jobs)
+	var highs, windows, refunds, tickets array
+	for _, l := range tx.logs {
+		highs.number(l.high)
+		windows.number(l.window)
+	}
 	for _, job := range jobs {
-		for i := range job.Item.Logs {
-			log := &job.Item.Logs[i]
-			l := tx.byDigest[log.Digest]
-			if l == nil {
-				l = &lockedLog{digest: log.Digest, place: int64(len(tx.logs) + 1)}
-				tx.logs, tx.byDigest[log.Digest] = append(tx.logs, l), l
-				digests.digest(log.Digest)
-				windows.number(log.Window)
-			}
-			if job.Item.Op == remote.Refund {
-				refunds.number(l.place)
+		if job.Item.Op == remote.Refund {
+			for _, log := range job.Item.Logs {
+				refunds.number(nameOf(log.Digest).high)
 				tickets.number(int64(job.Item.Ticket))
 			}
 		}
 	}
-	s, rows, err := db.begin(ctx, beginSQL+"SELECT * FROM rollcap_lock("+setting(db.timeout)+","+literals(tx.locks(), digests, windows, refunds, tickets)+")")
+	s, rows, err := db.begin(ctx, beginSQL+"CALL rollcap_lock("+setting(db.timeout)+","+literals(highs, windows, refunds, tickets)+")")
 	if err != nil {
 		return nil, err
 	}
-	tx.session = s
-	for _, r := range rows {
-		tx.absorb(r)
-	}
+	const now, pid, roots, parts = 0, 1, 2, 3
+	r := rows[0]
+	tx.session, tx.now = s, r.number(now)
+	s.serverPID, s.lockedAt = r.number(pid), tx.now
+	tx.absorbRoots(r[roots])
+	tx.absorbParts(r[parts])
 	return tx, nil
 }
 
-// locks returns what rollcap_lock_of would for each log, in the order that every
-// transaction follows.
-func (tx *transaction) locks() (locks array) {
-	keys := make([]int64, len(tx.logs))
-	for i, l := range tx.logs {
-		keys[i] = int64(binary.BigEndian.Uint64(l.digest[:]))
+func newTransaction(jobs []*job) *transaction {
+	most := 0
+	for _, job := range jobs {
+		most += len(job.Item.Logs)
 	}
-	slices.Sort(keys)
-	for _, key := range keys {
-		locks.number(key)
+	tx := &transaction{logs: make([]*lockedLog, 0, most), byName: make(map[name]*lockedLog, most)}
+	unused := make([]lockedLog, most)
+	for _, job := range jobs {
+		for i := range job.Item.Logs {
+			if log := &job.Item.Logs[i]; tx.log(log) == nil {
+				l := &unused[len(tx.logs)]
+				l.name, l.window = nameOf(log.Digest), log.Window
+				tx.logs, tx.byName[l.name] = append(tx.logs, l), l
+			}
+		}
 	}
-	return locks
+	slices.SortFunc(tx.logs, func(a, b *lockedLog) int { return cmp.Compare(a.high, b.high) })
+	return tx
 }
 
-// absorb takes in a rollcap_row.
-func (tx *transaction) absorb(r row) {
-	const kind, place, height, id, data = 0, 1, 2, 3, 4
-	if string(r[kind]) == "time" {
-		tx.now = r.number(id)
-		tx.serverPID, tx.lockedAt = r.number(place), tx.now
-		return
-	}
-	switch l := tx.logs[r.number(place)-1]; string(r[kind]) {
-	case "root":
-		l.stored = true
-		l.Load(unhex(r[data]))
-	case "page":
-		l.Supply(paged.Key{Height: int(r.number(height)), ID: r.number(id)}, unhex(r[data]))
-	case "hold":
-		if l.leaves == nil {
-			l.leaves = map[store.Ticket]int64{}
+// absorbRoots passes over a log that only shares its lock with one of the
+// transaction's, and so does absorbParts.
+func (tx *transaction) absorbRoots(roots words) {
+	for len(roots) > 0 {
+		l, data := tx.byName[name{roots.number(), roots.number()}], unhex(roots.next())
+		if l != nil {
+			l.stored = true
+			l.Load(data)
 		}
-		l.leaves[store.Ticket(r.number(id))] = r.number(data)
+	}
+}
+
+func (tx *transaction) absorbParts(parts words) {
+	for len(parts) > 0 {
+		l := tx.byName[name{parts.number(), parts.number()}]
+		key := paged.Key{Height: int(parts.number()), ID: parts.number()}
+		switch leaf, data := parts.number(), unhex(parts.next()); {
+		case l == nil:
+		case key.Height > 0:
+			l.Supply(key, data)
+		case l.leaves == nil:
+			l.leaves = map[store.Ticket]int64{store.Ticket(key.ID): leaf}
+		default:
+			l.leaves[store.Ticket(key.ID)] = leaf
+		}
 	}
 }
 
 // fetchPages supplies every page that is wanted.
 func (tx *transaction) fetchPages(ctx context.Context) error {
-	var digests, heights, ids array
+	var logs names
+	var heights, ids array
 	for _, l := range tx.logs {
 		for _, key := range l.Wanted {
-			digests.digest(l.digest)
+			logs.add(l.name)
 			heights.number(int64(key.Height))
 			ids.number(key.ID)
 		}
 	}
-	rows, err := tx.send(ctx, call("rollcap_get_pages", digests, heights, ids))
+	rows, err := tx.send(ctx, "SELECT rollcap_get_pages("+literals(logs.highs, logs.lows, heights, ids)+")")
 	if err != nil {
 		return err
 	}
