@@ -20,8 +20,6 @@ type keyColumn struct {
 	// costWord is where a row has the cost, for [row.cost].
 	costWord int
 	keys     keySet
-	// texts holds the keys by id, if a rule's overrides need them.
-	texts []string
 }
 
 // columnsFor returns a policy's columns, and the index of each rule's.
@@ -63,17 +61,6 @@ func fieldsToRead(p *policy.Policy) []logfile.Field {
 		fields = append(fields, field)
 	}
 	return fields
-}
-
-// keyOf returns the key under which the rules know a row, or "" for none.
-func (c *keyColumn) keyOf(r row, index int) string {
-	switch id := r.key(index); {
-	case id == noKey:
-		return ""
-	case c.texts != nil:
-		return c.texts[id]
-	}
-	return r.keyText(index)
 }
 
 // withValue adds what a policy's errors leave out for the sake of a server's

@@ -20,24 +20,30 @@ func WriteDecisions(ctx context.Context, w io.Writer, paths []string, options Op
 	return l.skipped, l.writeDecisions(ctx, w)
 }
 
+// A lineVerdict is a verdict and the line of its row.
+type lineVerdict struct {
+	verdict
+	line uint32
+}
+
 func (l *requestLog) writeDecisions(ctx context.Context, w io.Writer) error {
 	const batchSize, batches = 8192, 4
 	l.progress.begin("judging", int64(l.requests))
 	// Batches go round between judging and writing. Neither channel can fill.
-	judged, written := make(chan []verdict, batches), make(chan []verdict, batches)
+	judged, written := make(chan []lineVerdict, batches), make(chan []lineVerdict, batches)
 	for range batches - 1 {
 		written <- nil
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(judged)
-		var batch []verdict
-		err := l.judgeAll(ctx, l.policy, l.pages, func(_ row, v *verdict) {
-			if batch = append(batch, *v); len(batch) == batchSize {
+		var batch []lineVerdict
+		err := l.judgeAll(ctx, l.policy, func(r row, v verdict) {
+			if batch = append(batch, lineVerdict{v, r.line()}); len(batch) == batchSize {
 				judged <- batch
 				select {
 				case batch = <-written:
-				case <-ctx.Done(): // the next decision fails
+				case <-ctx.Done(): // judging stops at the end of the page
 				}
 				batch = batch[:0]
 			}
@@ -81,12 +87,12 @@ func (l *requestLog) newVerdictEncoder() *verdictEncoder {
 }
 
 // encode returns text that is valid until the next call.
-func (e *verdictEncoder) encode(batch []verdict) []byte {
+func (e *verdictEncoder) encode(batch []lineVerdict) []byte {
 	text := e.text[:0]
 	for _, v := range batch {
 		file, line := e.log.place(v.line)
 		text = strconv.AppendUint(append(text, e.openings[file]...), uint64(line), 10)
-		text = e.decisions.AppendMembers(append(text, ','), v.decision, v.refusedBy, v.wouldRefuse)
+		text = e.decisions.AppendMembers(append(text, ','), v.decision(), v.refusedBy, v.wouldRefuse)
 		text = append(text, "}\n"...)
 	}
 	e.text = text

@@ -102,7 +102,7 @@ func (s *Summary) trafficJSON() (string, error) {
 	}
 	for i := range t.columns {
 		c := &t.columns[i]
-		chart.Columns = append(chart.Columns, trafficColumn{Span{t.edge(i), t.edge(i + 1)}.String(), c.allowed.Load(), c.wouldRefuse.Load(), c.refused.Load()})
+		chart.Columns = append(chart.Columns, trafficColumn{Span{t.edge(i), t.edge(i + 1)}.String(), c.allowed, c.wouldRefuse, c.refused})
 	}
 	text, err := json.Marshal(chart)
 	return string(text), err

@@ -7,84 +7,158 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/internal/wire"
+	"github.com/rollcap/rollcap/store"
 )
 
 // A verdict is the answer to one request.
 type verdict struct {
-	decision               rollcap.Decision
-	line                   uint32
+	// room and wait are the least and the longest among the enforced rules.
+	room, wait             int64
 	refusedBy, wouldRefuse wire.RuleSet
 }
 
-// A judge puts rows to a fresh limiter.
-type judge struct {
-	store   *rollcap.MemoryStore
-	limiter *rollcap.Limiter
-	seats   []seat // by rule
-	checks  []rollcap.Check
-	result  rollcap.Result
-	verdict verdict
+func (v verdict) decision() rollcap.Decision {
+	d := rollcap.Decision{Allowed: v.wait == 0, Remaining: int(v.room), RetryAfter: rollcap.Never}
+	if v.wait != store.Never {
+		d.RetryAfter = time.Duration(v.wait) * time.Microsecond
+	}
+	return d
 }
 
-// A seat is a rule and where rows have its claims.
+// A judge decides rows as a [rollcap.Limiter] in memory would, on the same logs and
+// with the same arithmetic. It is one goroutine's, and its keys are numbered, so it
+// needs none of a limiter's hashing and locks.
+type judge struct {
+	panels  []panel // by column
+	shadows wire.RuleSet
+	budget  window.Budget // without a cap, so every append succeeds
+	// warmth keeps the reads in warm from being optimised away.
+	warmth int64
+}
+
+// A panel is the rules of one column. They would all record the same requests, so
+// they share a log for each key, which is kept for the longest of their windows.
+type panel struct {
+	seats    []seat
+	retain   int64
+	costWord int
+	// heads and bodies are the logs, by id.
+	heads  []window.Head
+	bodies []window.Body
+	// fits says that the row in hand is recorded here if it is admitted.
+	fits bool
+}
+
+// A seat is one rule on a panel. Its window is in microseconds.
 type seat struct {
-	rule   *policy.Rule
-	column *keyColumn
-	index  int // of the column
+	rule          wire.RuleSet
+	limit, window int64
+	overrides     map[keyID]int64
 }
 
 // newJudge takes the log's policy, perhaps with other limits and windows.
-func (l *requestLog) newJudge(ctx context.Context, p *policy.Policy, requests int) (*judge, error) {
-	// The store sizes its tables by its cap, so the cap is ample, not infinite.
-	const ampleBytes, ampleBytesPerEntry = 64 << 20, 256
-	store := rollcap.NewMemoryStore(ampleBytes + int64(requests)*int64(len(p.Rules))*ampleBytesPerEntry)
-	limiter, err := rollcap.Open(ctx, rollcap.Config{Name: p.Name, Rules: p.LimiterRules(), Store: store})
-	if err != nil {
-		store.Close()
-		return nil, err
+func (l *requestLog) newJudge(p *policy.Policy) *judge {
+	j := &judge{budget: window.Budget{Max: math.MaxInt64}}
+	for i := range l.columns {
+		ids := l.columns[i].keys.count + 1
+		j.panels = append(j.panels, panel{costWord: l.columns[i].costWord, heads: make([]window.Head, ids), bodies: make([]window.Body, ids)})
 	}
-	j := &judge{store: store, limiter: limiter}
 	for i, column := range l.columnOf {
-		rule := &p.Rules[i]
-		j.seats = append(j.seats, seat{rule, &l.columns[column], column})
-		j.checks = append(j.checks, rollcap.Check{Rule: rule.Name, Shadow: rule.Shadow})
+		rule, panel := &p.Rules[i], &j.panels[column]
+		s := seat{1 << i, int64(rule.Limit), rule.Window.Microseconds(), l.overrides[i]}
+		panel.seats, panel.retain = append(panel.seats, s), max(panel.retain, s.window)
+		if rule.Shadow {
+			j.shadows |= s.rule
+		}
 	}
-	return j, nil
+	return j
 }
 
-func (j *judge) close() {
-	j.limiter.Close()
-	j.store.Close()
+func (p *panel) log(id keyID) window.Log { return window.Log{Head: &p.heads[id], Body: &p.bodies[id]} }
+
+func (s *seat) limitOf(id keyID) int64 {
+	if s.overrides != nil { // spares most rules a call into the runtime
+		if own, ok := s.overrides[id]; ok {
+			return own
+		}
+	}
+	return s.limit
 }
 
-// decide sets j.verdict.
-func (j *judge) decide(ctx context.Context, r row) error {
-	for i := range j.seats {
-		s := &j.seats[i]
-		s.rule.Charge(&j.checks[i], s.column.keyOf(r, s.index), int(min(r.cost(s.column.costWord), math.MaxInt32)))
-	}
-	err := j.limiter.Do(ctx, rollcap.Request{At: time.UnixMicro(r.micros()), Checks: j.checks}, &j.result)
-	j.verdict.decision, j.verdict.line = j.result.Decision, r.line()
-	j.verdict.refusedBy, j.verdict.wouldRefuse = wire.Refusals(j.checks, j.result.Checks)
-	return err
-}
-
-// judgeAll judges rows under a policy, and calls each for every request. The
-// verdict is reused.
-func (l *requestLog) judgeAll(ctx context.Context, p *policy.Policy, rows pageList, each func(row, *verdict)) error {
-	j, err := l.newJudge(ctx, p, len(rows)*pageRows)
-	if err != nil {
-		return err
-	}
-	defer j.close()
-	width := l.width()
-	for i, words := range rows {
-		for r := range rows[i : i+1].rows(width) {
-			if err := j.decide(ctx, r); err != nil {
-				return err
+// decide judges a row, which must be no earlier than the last, and records it if
+// it is admitted.
+func (j *judge) decide(r row) verdict {
+	now, least, longest := r.micros(), int64(rollcap.Unlimited), int64(0)
+	leastAfter, unfit := least, wire.RuleSet(0)
+	for column := range j.panels {
+		p, id := &j.panels[column], r.key(column)
+		if p.fits = false; id == noKey {
+			continue
+		}
+		log, units := p.log(id), int64(r.cost(p.costWord))
+		log.Trim(now-p.retain, &j.budget)
+		for i := range p.seats {
+			s := &p.seats[i]
+			limit, cost := s.limitOf(id), max(units, 1)
+			if limit == rollcap.Unlimited || units == 0 && limit > 0 { // as in [policy.Rule.Check]
+				continue
 			}
-			each(r, &j.verdict)
+			room, wait, sure := log.Glance(now, s.window, limit, cost)
+			if !sure {
+				room, wait = log.Judge(now, s.window, limit, cost)
+			}
+			if wait == 0 {
+				p.fits = true
+			} else {
+				unfit |= s.rule
+			}
+			if s.rule&j.shadows == 0 {
+				least, leastAfter, longest = min(least, room), min(leastAfter, room-cost), max(longest, wait)
+			}
+		}
+	}
+	if longest == 0 {
+		j.record(r)
+		least = leastAfter
+	}
+	return verdict{least, longest, unfit &^ j.shadows, unfit & j.shadows}
+}
+
+func (j *judge) record(r row) {
+	for column := range j.panels {
+		if p := &j.panels[column]; p.fits {
+			log, cost := p.log(r.key(column)), int64(r.cost(p.costWord))
+			if !log.AppendInPlace(r.micros(), cost) {
+				log.Append(r.micros(), cost, 0, &j.budget)
+			}
+		}
+	}
+}
+
+// warm reads the logs of a page's rows at once, so that their cache misses overlap.
+func (j *judge) warm(rows page, width int) {
+	var sum int64
+	for column := range j.panels {
+		heads := j.panels[column].heads
+		for word := wordFirstKey + column; word < len(rows); word += width {
+			sum += heads[rows[word]].Oldest()
+		}
+	}
+	j.warmth = sum
+}
+
+// judgeAll judges the rows under a policy, and calls each for every request.
+func (l *requestLog) judgeAll(ctx context.Context, p *policy.Policy, each func(row, verdict)) error {
+	j, width := l.newJudge(p), l.width()
+	for i, words := range l.pages {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		j.warm(words, width)
+		for r := range l.pages[i : i+1].rows(width) {
+			each(r, j.decide(r))
 		}
 		l.progress.advance(len(words) / width)
 	}

@@ -4,7 +4,6 @@ import (
 	"hash/maphash"
 	"iter"
 	"slices"
-	"unsafe"
 )
 
 // A digest stands for a key. A slot keeps 96 of its randomly seeded bits, which
@@ -148,15 +147,6 @@ func (s *keySet) all() iter.Seq2[keyID, []byte] {
 			}
 		}
 	}
-}
-
-// texts returns the keys by id.
-func (s *keySet) texts() []string {
-	texts := make([]string, s.count+1)
-	for id, key := range s.all() {
-		texts[id] = unsafe.String(unsafe.SliceData(key), len(key)) // lists never change
-	}
-	return texts
 }
 
 func (s *keySet) text(id keyID) string {

@@ -59,12 +59,8 @@ func load(paths []string, options Options) (*requestLog, error) {
 	for i := range l.columns {
 		l.columns[i].keys.slots = nil
 	}
-	for rule, column := range l.columnOf {
-		if c := &l.columns[column]; l.policy.Rules[rule].Overrides() > 0 && c.texts == nil {
-			c.texts = c.keys.texts()
-		}
-	}
-	// Sorting and the limiter can then reuse the tables' memory.
+	l.findOverrides()
+	// Sorting and judging can then reuse the tables' memory.
 	runtime.GC()
 	l.progress.begin("sorting", 0)
 	l.pages = sortByTime(l.pages, l.width(), l.times)

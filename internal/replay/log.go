@@ -1,6 +1,6 @@
 // Package replay answers "whom would these rules have refused?" for a request
-// log. It loads the requests, orders them by time and puts them to the real
-// limiter, for a [Summary] or for each decision.
+// log. It loads the requests, orders them by time and judges them as a limiter
+// would, for a [Summary] or for each decision.
 package replay
 
 import (
@@ -22,8 +22,10 @@ type requestLog struct {
 
 	columns  []keyColumn
 	columnOf []int // by rule
-	files    []file
-	skipped  Skipped
+	// overrides is by rule, and nil for one that has none.
+	overrides []map[keyID]int64
+	files     []file
+	skipped   Skipped
 }
 
 // A file is one input. A row's line counts on through the files, so that it
@@ -51,14 +53,21 @@ func newLog(p *policy.Policy, hasCost bool, progress *Progress) *requestLog {
 	return l
 }
 
-// takeParts gives up the rows, in parts that can be judged apart. Requests under
-// different keys cannot affect each other if all rules share one column.
-func (l *requestLog) takeParts() []pageList {
-	rows := l.pages
-	if l.pages = nil; l.keyColumns > 1 {
-		return []pageList{rows}
+// findOverrides notes the limits of the keys that have their own.
+func (l *requestLog) findOverrides() {
+	l.overrides = make([]map[keyID]int64, len(l.policy.Rules))
+	for i := range l.policy.Rules {
+		rule := &l.policy.Rules[i]
+		if rule.Overrides() == 0 {
+			continue
+		}
+		l.overrides[i] = make(map[keyID]int64)
+		for id, key := range l.keysOf(i).all() {
+			if rule.Overridden(string(key)) {
+				l.overrides[i][id] = int64(rule.LimitOf(string(key)))
+			}
+		}
 	}
-	return divideByKey(rows, l.width(), l.columns[0].keys.count)
 }
 
 // keysOf returns the keys that a rule has seen.

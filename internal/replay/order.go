@@ -29,10 +29,7 @@ func sortByTime(rows pageList, width int, times timeRange) pageList {
 	if !times.unordered {
 		return rows
 	}
-	d := digit{of: ofMicros, origin: times.first}
-	if !times.fraction {
-		d.of = ofSeconds
-	}
+	d := digit{origin: times.first, inSeconds: !times.fraction}
 	totalBits := bits.Len64(d.timeOffset(times.last))
 	passes := (totalBits + maxDigitBits - 1) / maxDigitBits
 	d.bits = (totalBits + passes - 1) / passes
@@ -43,51 +40,21 @@ func sortByTime(rows pageList, width int, times timeRange) pageList {
 	return rows
 }
 
-// divideByKey splits rows by their first key, which is one of so many, keeping
-// their order. Each part has few enough keys for its tables to stay in the
-// processor's cache.
-func divideByKey(rows pageList, width, keys int) []pageList {
-	// A part is a range of ids, long enough to have its own cache lines in a
-	// table by id. With few keys, ranges are short so that every worker has some.
-	const shortestRange, usualRange = 4, 13 // in bits
-	keyBits := bits.Len(uint(keys))
-	rangeBits := max(min(usualRange, keyBits-bits.Len(uint(4*workers()))), shortestRange, keyBits-maxDigitBits)
-	if keyBits <= rangeBits {
-		return []pageList{rows}
-	}
-	d := digit{of: ofKey, shift: rangeBits, bits: keyBits - rangeBits}
-	return slices.DeleteFunc(newDealers(rows, d).deal(rows, width, d), func(part pageList) bool { return len(part) == 0 })
-}
-
-// A digit is the bits of a row that one pass deals by.
+// A digit is the bits of a row's time that one pass deals by.
 type digit struct {
-	of          digitSource
-	origin      int64 // of times
+	origin      int64
+	inSeconds   bool
 	shift, bits int
 }
 
-type digitSource uint8
-
-const (
-	ofMicros digitSource = iota
-	ofSeconds
-	ofKey
-)
-
 func (d *digit) timeOffset(micros int64) uint64 {
-	if d.of == ofSeconds {
+	if d.inSeconds {
 		return uint64(micros-d.origin) / 1e6
 	}
 	return uint64(micros - d.origin)
 }
 
-func (d *digit) bucket(r row) int {
-	value := uint64(r.key(0))
-	if d.of != ofKey {
-		value = d.timeOffset(r.micros())
-	}
-	return int(value >> d.shift & (1<<d.bits - 1))
-}
+func (d *digit) bucket(r row) int { return int(d.timeOffset(r.micros()) >> d.shift & (1<<d.bits - 1)) }
 
 // dealers share a pass, each taking a stretch of the rows.
 type dealers []dealer

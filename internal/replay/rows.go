@@ -1,9 +1,6 @@
 package replay
 
-import (
-	"iter"
-	"unsafe"
-)
+import "iter"
 
 // A row is one request, packed into words without pointers: its time, its
 // line, a key's id for each key column, a cost for each rule with a cost field,
@@ -26,12 +23,6 @@ const noKey keyID = 0
 func (r row) micros() int64        { return int64(r[wordTimeLow]) | int64(r[wordTimeHigh])<<32 }
 func (r row) line() uint32         { return r[wordLine] }
 func (r row) key(column int) keyID { return keyID(r[wordFirstKey+column]) }
-
-// keyText returns the bytes of a key's id, which serve the limiter as the key.
-// They are valid until the row moves.
-func (r row) keyText(column int) string {
-	return unsafe.String((*byte)(unsafe.Pointer(&r[wordFirstKey+column])), unsafe.Sizeof(noKey))
-}
 
 // cost returns the cost in a word. Word 0, which holds none, stands for 1.
 func (r row) cost(word int) uint32 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,56 +22,66 @@ func Summarize(ctx context.Context, paths []string, options Options, top int, al
 	}
 	l.progress.begin("judging", int64(l.requests)*int64(1+len(alternatives)))
 	rules := l.policy.Rules
-	gauges := make([]*gauge, len(rules))
-	var measuring sync.WaitGroup
-	for i := range rules {
-		gauges[i] = l.newGauge(i)
-		measuring.Go(func() { gauges[i].measureOverall(l.pages) })
-	}
-	measuring.Wait()
-
-	parts := l.takeParts()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(workers()) // which also bounds the limiters in memory
 	var overTime *timeline
 	if options.Timeline && l.requests > 0 {
 		overTime = newTimeline(l.times)
 	}
-	current := l.startTally(ctx, group, parts, l.policy, ^wire.RuleSet(0), overTime)
-	others := make([]*tally, len(alternatives))
+
+	// Each task is a pass over the rows. The longest start first.
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers()) // which also bounds the tables in memory
+	var current tally
+	group.Go(func() (err error) {
+		current, err = l.tally(ctx, l.policy, ^wire.RuleSet(0), overTime)
+		return err
+	})
+	others := make([]Comparison, len(alternatives))
 	for i, a := range alternatives {
-		others[i] = l.startTally(ctx, group, parts, a.within(l.policy), 1<<a.index, nil)
+		group.Go(func() error {
+			t, err := l.tally(ctx, a.within(l.policy), 1<<a.index, nil)
+			others[i] = Comparison{t.outcome(a.index, a.rule, rules[a.index].Shadow), t.refused, false}
+			return err
+		})
 	}
-	for _, g := range gauges {
-		g.startMeasuringKeys(group, parts)
+	busiest := make([]peaks, len(rules))
+	for i := range rules {
+		group.Go(func() error {
+			busiest[i] = l.measurePeaks(i)
+			return context.Cause(ctx)
+		})
+	}
+	requests := make([][]uint32, len(l.columns))
+	for i := range l.columns {
+		group.Go(func() error {
+			requests[i] = l.countRequests(i)
+			return nil
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 
-	refused := int(current.refused.Load())
 	s := &Summary{
-		Policy: l.policy.Name, Requests: l.requests, Allowed: l.requests - refused, Refused: refused,
+		Policy: l.policy.Name, Requests: l.requests, Allowed: l.requests - current.refused, Refused: current.refused,
 		Skipped: Skipped{l.skipped.Lines, append([]BadLine{}, l.skipped.First...)}, timeline: overTime,
 	}
 	if l.requests > 0 {
 		s.Span = new(spanOf(l.times.first, l.times.last))
 	}
 	for i := range rules {
-		s.Rules = append(s.Rules, l.summarizeRule(i, current, gauges[i], parts, top))
+		s.Rules = append(s.Rules, l.summarizeRule(i, &current, busiest[i], requests[l.columnOf[i]], top))
 		s.Rules[i].Cost = cmp.Or(rules[i].CostField, options.CostField)
 		if rules[i].Shadow {
-			s.WouldRefuse = new(int(current.wouldRefuse.Load()))
+			s.WouldRefuse = new(current.wouldRefuse)
 		}
 	}
 	for i, a := range alternatives {
-		outcome := others[i].outcome(a.index, a.rule, rules[a.index].Shadow)
-		s.Rules[a.index].compareWith(Comparison{outcome, int(others[i].refused.Load()), false}, refused)
+		s.Rules[a.index].compareWith(others[i], current.refused)
 	}
 	return s, nil
 }
 
-func (l *requestLog) summarizeRule(index int, t *tally, g *gauge, parts []pageList, top int) RuleSummary {
+func (l *requestLog) summarizeRule(index int, t *tally, busiest peaks, requests []uint32, top int) RuleSummary {
 	rule, keys := &l.policy.Rules[index], l.keysOf(index)
 	s := RuleSummary{
 		Name: rule.Name, Key: []string{}, Outcome: t.outcome(index, rule.Rule, rule.Shadow),
@@ -86,13 +95,13 @@ func (l *requestLog) summarizeRule(index int, t *tally, g *gauge, parts []pageLi
 		s.When = append(s.When, Condition{c.Field.Name, c.Values})
 	}
 	for _, key := range mostRefused(rule, keys, t.byKey[index], top) {
-		s.MostRefused = append(s.MostRefused, KeyRefusals{key.text, int(g.keys[key.id].requests), int(key.refused)})
+		s.MostRefused = append(s.MostRefused, KeyRefusals{key.text, int(requests[key.id]), int(key.refused)})
 	}
-	if g.overall.demand > 0 {
-		s.BusiestWindow = &Peak{Demand: g.overall.demand, Span: spanOf(g.overall.first, g.overall.last)}
+	if p := busiest.overall; p.demand > 0 {
+		s.BusiestWindow = &Peak{Demand: p.demand, Span: spanOf(p.first, p.last)}
 	}
-	if busiest := g.busiestKey(parts); busiest.demand > 0 {
-		s.BusiestKey = &Peak{rule.DisplayKey(keys.text(busiest.key)), busiest.demand, spanOf(busiest.first, busiest.last)}
+	if p := busiest.ofKey; p.demand > 0 {
+		s.BusiestKey = &Peak{rule.DisplayKey(keys.text(p.key)), p.demand, spanOf(p.first, p.last)}
 	}
 	return s
 }

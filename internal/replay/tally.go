@@ -6,9 +6,6 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/wire"
@@ -16,47 +13,37 @@ import (
 
 // A tally counts the refusals under one policy.
 type tally struct {
-	refused atomic.Int64
+	refused int
 	// wouldRefuse counts the allowed requests that a shadow rule would refuse.
-	wouldRefuse atomic.Int64
+	wouldRefuse int
 	// byKey[rule][id] is how often a rule refused a key, or as a shadow would
 	// have. It is nil for the rules that are not watched.
 	byKey [][]uint32
 }
 
-// startTally judges the parts under a policy in the group. The tally is complete
-// once the group is done, as is the timeline if there is one.
-func (l *requestLog) startTally(ctx context.Context, group *errgroup.Group, parts []pageList, p *policy.Policy, watched wire.RuleSet, overTime *timeline) *tally {
-	t := &tally{byKey: make([][]uint32, len(p.Rules))}
+// tally judges the rows under a policy, and adds them to the timeline if there is one.
+func (l *requestLog) tally(ctx context.Context, p *policy.Policy, watched wire.RuleSet, overTime *timeline) (tally, error) {
+	t := tally{byKey: make([][]uint32, len(p.Rules))}
 	for rule := range p.Rules {
 		if watched&(1<<rule) != 0 {
 			t.byKey[rule] = make([]uint32, l.keysOf(rule).count+1)
 		}
 	}
-	for _, part := range parts {
-		group.Go(func() error {
-			var refused, wouldRefuse int64
-			defer func() {
-				t.refused.Add(refused)
-				t.wouldRefuse.Add(wouldRefuse)
-			}()
-			return l.judgeAll(ctx, p, part, func(r row, v *verdict) {
-				if overTime != nil {
-					overTime.add(r.micros(), v)
-				}
-				if !v.decision.Allowed {
-					refused++
-				} else if v.wouldRefuse != 0 {
-					wouldRefuse++
-				}
-				for set := (v.refusedBy | v.wouldRefuse) & watched; set != 0; set &= set - 1 {
-					rule := bits.TrailingZeros16(uint16(set))
-					t.byKey[rule][r.key(l.columnOf[rule])]++
-				}
-			})
-		})
-	}
-	return t
+	err := l.judgeAll(ctx, p, func(r row, v verdict) {
+		if overTime != nil {
+			overTime.add(r.micros(), v)
+		}
+		if v.refusedBy != 0 {
+			t.refused++
+		} else if v.wouldRefuse != 0 {
+			t.wouldRefuse++
+		}
+		for set := (v.refusedBy | v.wouldRefuse) & watched; set != 0; set &= set - 1 {
+			rule := bits.TrailingZeros16(uint16(set))
+			t.byKey[rule][r.key(l.columnOf[rule])]++
+		}
+	})
+	return t, err
 }
 
 // totals returns how many requests and how many keys a rule refused.

@@ -1,9 +1,6 @@
 package replay
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 // A timeline has between so many columns.
 const fewestColumns, mostColumns = 12, 96
@@ -21,7 +18,7 @@ type timeline struct {
 	columns     []stepCounts
 }
 
-type stepCounts struct{ allowed, wouldRefuse, refused atomic.Int64 }
+type stepCounts struct{ allowed, wouldRefuse, refused int64 }
 
 func newTimeline(times timeRange) *timeline {
 	t := &timeline{}
@@ -37,15 +34,14 @@ func newTimeline(times timeRange) *timeline {
 	}
 }
 
-// add is safe for concurrent use.
-func (t *timeline) add(micros int64, v *verdict) {
+func (t *timeline) add(micros int64, v verdict) {
 	column := &t.columns[(micros-t.start)/t.step]
-	if !v.decision.Allowed {
-		column.refused.Add(1)
+	if v.refusedBy != 0 {
+		column.refused++
 		return
 	}
-	if column.allowed.Add(1); v.wouldRefuse != 0 {
-		column.wouldRefuse.Add(1)
+	if column.allowed++; v.wouldRefuse != 0 {
+		column.wouldRefuse++
 	}
 }
 
