@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
@@ -16,20 +17,23 @@ const gzipMagic = "\x1f\x8b"
 // decode returns the text of src. Without a byte-order mark the bytes pass
 // unchanged, so that different keys stay different in any encoding.
 func decode(src io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(src, readBytes)
-	start, err := buffered.Peek(len(gzipMagic))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	src = buffered
+	text := bufio.NewReaderSize(src, readBytes)
+	start, err := text.Peek(len(gzipMagic))
 	if string(start) == gzipMagic {
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
+		var unzipped *gzip.Reader
+		if unzipped, err = gzip.NewReader(text); err != nil {
 			return nil, explainGzip(err)
 		}
-		src = bufio.NewReaderSize(gzipReader{unzipped}, readBytes)
+		text = bufio.NewReaderSize(gzipReader{unzipped}, readBytes)
+		start, err = text.Peek(1)
 	}
-	return transform.NewReader(src, unicode.BOMOverride(transform.Nop)), nil
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case len(start) > 0 && start[0] < utf8.RuneSelf: // no mark, so spare the text two copies
+		return text, nil
+	}
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
 }
 
 // gzipReader says where its errors come from.

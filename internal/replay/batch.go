@@ -33,10 +33,11 @@ var errTooManyLines = errors.New("the logs have over 4 billion lines; replay the
 
 // A batch is one block as rows whose keys have no ids yet.
 type batch struct {
-	block   logfile.Block
-	words   []uint32
-	keys    []keyBatch // by column
-	skipped Skipped
+	block    logfile.Block
+	words    []uint32
+	keys     []keyBatch // by column
+	skipped  Skipped
+	lastLine uint32 // of the rows
 	// values, named and costs serve one row at a time.
 	values []string
 	named  policy.Values
@@ -83,7 +84,7 @@ func (b *batch) parse(l *requestLog, skipBad bool) error {
 }
 
 func (b *batch) addRow(s shape, record *logfile.Record, line uint32) {
-	b.words = append(b.words, uint32(record.Micros), uint32(record.Micros>>32), line)
+	b.words = append(b.words, uint32(record.Micros), uint32(record.Micros>>32))
 	for range s.keyColumns {
 		b.words = append(b.words, uint32(noKey))
 	}
@@ -93,6 +94,9 @@ func (b *batch) addRow(s shape, record *logfile.Record, line uint32) {
 	if s.hasCost {
 		// Capped, a cost is still above every limit.
 		b.words = append(b.words, uint32(min(record.Cost, math.MaxUint32)))
+	}
+	if b.lastLine = line; s.hasLine {
+		b.words = append(b.words, line)
 	}
 }
 
@@ -109,7 +113,7 @@ func (b *batch) addClaims(columns []keyColumn, record *logfile.Record) (err erro
 		if err != nil {
 			return column.withValue(err, record)
 		}
-		keys.ends = append(keys.ends, len(keys.text))
+		keys.ends = append(keys.ends, uint32(len(keys.text)))
 	}
 	return nil
 }

@@ -13,10 +13,10 @@ type digest struct{ first, second uint64 }
 
 var digestSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
-// A keyList holds keys end to end.
+// A keyList holds keys from one block, end to end.
 type keyList struct {
 	text []byte
-	ends []int
+	ends []uint32
 }
 
 func (l *keyList) at(i int) []byte {
@@ -54,13 +54,22 @@ func (b *keyBatch) digestAll() {
 // A keySet numbers the distinct keys of one column in order of appearance.
 type keySet struct {
 	count int
-	// slots is an open-addressed table, needed only while loading.
-	slots []keySlot
+	// shards are needed only while loading. They grow one at a time, so that there
+	// are never two copies of them all.
+	shards *[keyShards]keyShard
 	// lists holds the keys in id order, in pieces so that growth copies nothing.
 	lists []keyList
 	fresh keyList
 	// warmth keeps the reads in warm from being optimised away.
 	warmth keyID
+}
+
+const keyShards = 256
+
+// A keyShard is an open-addressed table, at most three quarters full.
+type keyShard struct {
+	slots []keySlot
+	count int
 }
 
 type keySlot struct {
@@ -72,7 +81,12 @@ type keySlot struct {
 // intern stores the id of the batch's key i in ids[i*stride].
 func (s *keySet) intern(batch *keyBatch, ids []uint32, stride int) {
 	const lookAhead = 64
-	s.reserve(len(batch.digests))
+	if s.shards == nil {
+		s.shards = new([keyShards]keyShard)
+		for i := range s.shards {
+			s.shards[i].grow()
+		}
+	}
 	for i, d := range batch.digests {
 		if i%lookAhead == 0 {
 			s.warm(batch.digests[i:min(i+lookAhead, len(batch.digests))])
@@ -82,14 +96,19 @@ func (s *keySet) intern(batch *keyBatch, ids []uint32, stride int) {
 			ids[i*stride] = uint32(noKey)
 			continue
 		}
-		slot := s.find(d)
-		if slot.id == noKey {
-			s.count++
-			*slot = keySlot{d.first, uint32(d.second), keyID(s.count)}
-			s.fresh.text = append(s.fresh.text, key...)
-			s.fresh.ends = append(s.fresh.ends, len(s.fresh.text))
+		shard := s.shardOf(d)
+		slot := shard.find(d)
+		if slot.id != noKey {
+			ids[i*stride] = uint32(slot.id)
+			continue
 		}
-		ids[i*stride] = uint32(slot.id)
+		s.count++
+		*slot, ids[i*stride] = keySlot{d.first, uint32(d.second), keyID(s.count)}, uint32(s.count)
+		s.fresh.text = append(s.fresh.text, key...)
+		s.fresh.ends = append(s.fresh.ends, uint32(len(s.fresh.text)))
+		if shard.count++; shard.count > len(shard.slots)*3/4 {
+			shard.grow()
+		}
 	}
 	if len(s.fresh.ends) > 0 {
 		s.lists = append(s.lists, keyList{slices.Clone(s.fresh.text), slices.Clone(s.fresh.ends)})
@@ -102,35 +121,36 @@ func (s *keySet) intern(batch *keyBatch, ids []uint32, stride int) {
 func (s *keySet) warm(digests []digest) {
 	var sum keyID
 	for _, d := range digests {
-		sum += s.slots[s.home(d)].id
+		shard := s.shardOf(d)
+		sum += shard.slots[shard.home(d)].id
 	}
 	s.warmth = sum
 }
 
+func (s *keySet) shardOf(d digest) *keyShard { return &s.shards[d.second>>32%keyShards] }
+
 // home takes the top bits, so that growing walks both tables in order.
-func (s *keySet) home(d digest) int { return int(d.first >> 32 * uint64(len(s.slots)) >> 32) }
+func (s *keyShard) home(d digest) int { return int(d.first >> 32 * uint64(len(s.slots)) >> 32) }
 
 // find returns the digest's slot, or the empty one where it belongs.
-func (s *keySet) find(d digest) *keySlot {
-	for i := s.home(d); ; i = (i + 1) & (len(s.slots) - 1) {
+func (s *keyShard) find(d digest) *keySlot {
+	for i := s.home(d); ; i++ {
+		if i == len(s.slots) {
+			i = 0
+		}
 		if slot := &s.slots[i]; slot.first == d.first && slot.second == uint32(d.second) || slot.id == noKey {
 			return slot
 		}
 	}
 }
 
-// reserve keeps the table under three quarters full after more new keys.
-func (s *keySet) reserve(more int) {
-	size := max(len(s.slots), 16)
-	for s.count+more > size/4*3 {
-		size *= 2
-	}
-	if old := s.slots; size > len(old) {
-		s.slots = make([]keySlot, size)
-		for _, slot := range old {
-			if slot.id != noKey {
-				*s.find(digest{slot.first, uint64(slot.second)}) = slot
-			}
+func (s *keyShard) grow() {
+	old := s.slots
+	s.slots = slices.Grow([]keySlot(nil), max(len(old)*3/2, 16))
+	s.slots = s.slots[:cap(s.slots)] // with what the allocator rounds up
+	for _, slot := range old {
+		if slot.id != noKey {
+			*s.find(digest{slot.first, uint64(slot.second)}) = slot
 		}
 	}
 }

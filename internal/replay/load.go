@@ -42,8 +42,8 @@ func (o Options) reading() logfile.Options {
 
 // load reads the logs at paths and orders their requests by time, then by
 // path, then by line.
-func load(paths []string, options Options) (*requestLog, error) {
-	l := newLog(options.Policy, options.CostField != "", options.Progress)
+func load(paths []string, options Options, keepLines bool) (*requestLog, error) {
+	l := newLog(options.Policy, options.CostField != "", keepLines, options.Progress)
 	l.times.first = math.MaxInt64
 	size, err := totalSize(paths)
 	if err != nil {
@@ -57,7 +57,7 @@ func load(paths []string, options Options) (*requestLog, error) {
 		}
 	}
 	for i := range l.columns {
-		l.columns[i].keys.slots = nil
+		l.columns[i].keys.shards = nil
 	}
 	l.findOverrides()
 	// Sorting and judging can then reuse the tables' memory.
@@ -181,7 +181,7 @@ func (l *loader) add(b *batch) {
 	for r := range (pageList{b.words}).rows(width) {
 		l.times.add(r.micros())
 	}
-	l.lastLine = row(b.words[len(b.words)-width:]).line()
+	l.lastLine = b.lastLine
 	l.pages.appendWords(b.words, width)
 	l.requests += len(b.words) / width
 }

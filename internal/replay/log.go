@@ -35,10 +35,10 @@ type file struct {
 	linesBefore uint32
 }
 
-func newLog(p *policy.Policy, hasCost bool, progress *Progress) *requestLog {
+func newLog(p *policy.Policy, hasCost, hasLine bool, progress *Progress) *requestLog {
 	l := &requestLog{policy: p, progress: progress}
 	l.columns, l.columnOf = columnsFor(p)
-	l.shape = shape{keyColumns: len(l.columns), hasCost: hasCost}
+	l.shape = shape{keyColumns: len(l.columns), hasCost: hasCost, hasLine: hasLine}
 	for i := range l.columns {
 		if c := &l.columns[i]; c.rule.CostField != "" {
 			c.costWord = wordFirstKey + l.keyColumns + l.ruleCosts
@@ -47,7 +47,7 @@ func newLog(p *policy.Policy, hasCost bool, progress *Progress) *requestLog {
 	}
 	for i := range l.columns {
 		if c := &l.columns[i]; c.rule.CostField == "" && hasCost {
-			c.costWord = l.width() - 1
+			c.costWord = wordFirstKey + l.keyColumns + l.ruleCosts
 		}
 	}
 	return l

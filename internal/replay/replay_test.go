@@ -130,7 +130,7 @@ func TestSortIsStable(t *testing.T) {
 		for line := range uint32(size) {
 			micros := random.Int64N(c.values) * c.step
 			times.add(micros)
-			pages.appendWords([]uint32{uint32(micros), uint32(micros >> 32), line, 1}, width)
+			pages.appendWords([]uint32{uint32(micros), uint32(micros >> 32), line}, width)
 			want = append(want, request{micros, line})
 		}
 		slices.SortFunc(want, func(a, b request) int { return cmp.Or(cmp.Compare(a.micros, b.micros), cmp.Compare(a.line, b.line)) })

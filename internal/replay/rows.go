@@ -2,15 +2,14 @@ package replay
 
 import "iter"
 
-// A row is one request, packed into words without pointers: its time, its
-// line, a key's id for each key column, a cost for each rule with a cost field,
-// and its own cost if the log has costs.
+// A row is one request, packed into words without pointers: its time, a key's id
+// for each key column, a cost for each rule with a cost field, its own cost if the
+// log has costs, and its line if that is wanted.
 type row []uint32
 
 const (
 	wordTimeLow = iota
 	wordTimeHigh
-	wordLine
 	wordFirstKey
 )
 
@@ -21,7 +20,7 @@ type keyID uint32
 const noKey keyID = 0
 
 func (r row) micros() int64        { return int64(r[wordTimeLow]) | int64(r[wordTimeHigh])<<32 }
-func (r row) line() uint32         { return r[wordLine] }
+func (r row) line() uint32         { return r[len(r)-1] }
 func (r row) key(column int) keyID { return keyID(r[wordFirstKey+column]) }
 
 // cost returns the cost in a word. Word 0, which holds none, stands for 1.
@@ -35,14 +34,18 @@ func (r row) cost(word int) uint32 {
 // A shape says which words a row has.
 type shape struct {
 	keyColumns, ruleCosts int
-	hasCost               bool
+	hasCost, hasLine      bool
 }
 
 func (s shape) width() int {
+	width := wordFirstKey + s.keyColumns + s.ruleCosts
 	if s.hasCost {
-		return wordFirstKey + s.keyColumns + s.ruleCosts + 1
+		width++
 	}
-	return wordFirstKey + s.keyColumns + s.ruleCosts
+	if s.hasLine {
+		width++
+	}
+	return width
 }
 
 // pageRows is small because sorting keeps a page open for every bucket.
