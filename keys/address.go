@@ -36,9 +36,6 @@ const maxAddressKey = len("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff/128")
 // IPv4 text costs no allocation.
 func Address(text string) (string, error) { return DefaultIPv6Prefix.Address(text) }
 
-// Addr is [Address] for a parsed address.
-func Addr(addr netip.Addr) (string, error) { return DefaultIPv6Prefix.Addr(addr) }
-
 // Address is the function [Address] with p in place of /56.
 func (p IPv6Prefix) Address(text string) (string, error) {
 	bits, err := p.bits()
@@ -51,19 +48,6 @@ func (p IPv6Prefix) Address(text string) (string, error) {
 	var buf [maxAddressKey]byte
 	key, err := appendAnyAddress(buf[:0], text, bits)
 	return keyString(key, text), err
-}
-
-// Addr is the function [Addr] with p in place of /56.
-func (p IPv6Prefix) Addr(addr netip.Addr) (string, error) {
-	bits, err := p.bits()
-	if err != nil {
-		return "", err
-	}
-	if !addr.IsValid() {
-		return "", ErrAddress
-	}
-	var buf [maxAddressKey]byte
-	return string(appendClient(buf[:0], addr, bits)), nil
 }
 
 // AppendAddress appends the key that [IPv6Prefix.Address] returns.

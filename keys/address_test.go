@@ -2,7 +2,6 @@ package keys
 
 import (
 	"errors"
-	"net/netip"
 	"testing"
 
 	"github.com/rollcap/rollcap"
@@ -35,11 +34,6 @@ func TestAddressFoldsSpellings(t *testing.T) {
 			if got, err := client.prefix.Address(text); got != client.key || err != nil {
 				t.Errorf("/%d: Address(%q) = %q, %v; want %q", client.prefix, text, got, err, client.key)
 			}
-			if addr, err := netip.ParseAddr(text); err == nil {
-				if got, err := client.prefix.Addr(addr); got != client.key || err != nil {
-					t.Errorf("/%d: Addr(%v) = %q, %v; want %q", client.prefix, addr, got, err, client.key)
-				}
-			}
 		}
 	}
 }
@@ -56,18 +50,12 @@ func TestAddressRefuses(t *testing.T) {
 			t.Errorf("Address(%q) = %q, %v; want %v", text, got, err, errAddressSyntax)
 		}
 	}
-	if got, err := Addr(netip.Addr{}); got != "" || !errors.Is(err, ErrAddress) {
-		t.Errorf("Addr(zero) = %q, %v; want ErrAddress", got, err)
-	}
 }
 
 func TestPrefixOutOfRange(t *testing.T) {
 	for _, prefix := range []IPv6Prefix{-1, 129} {
 		if _, err := prefix.Address("192.0.2.1"); !errors.Is(err, rollcap.ErrInvalid) {
 			t.Errorf("/%d: Address gave %v, want ErrInvalid", prefix, err)
-		}
-		if _, err := prefix.Addr(netip.IPv6Loopback()); !errors.Is(err, rollcap.ErrInvalid) {
-			t.Errorf("/%d: Addr gave %v, want ErrInvalid", prefix, err)
 		}
 	}
 }

@@ -35,7 +35,7 @@ var (
 // Anything but one bare address of at most 254 characters is an [ErrEmail].
 //
 // An ASCII address that is already its key costs no allocation. [AppendEmail]
-// avoids the allocation for other ordinary ASCII addresses too.
+// avoids the allocation for other ordinary addresses too.
 func Email(address string) (string, error) {
 	var buf [64]byte
 	key, err := AppendEmail(buf[:0], address)
@@ -47,6 +47,14 @@ func AppendEmail(dst []byte, address string) ([]byte, error) {
 	address = strings.TrimSpace(address)
 	if key, ok := appendPlainEmail(dst, address); ok {
 		return key, nil
+	}
+	if key, ok := appendWideEmail(dst, address); ok {
+		return key, nil
+	}
+	if len(address) <= maxEmailChars { // letters may have come apart from their accents
+		if key, ok := appendWideEmail(dst, norm.NFC.String(address)); ok {
+			return key, nil
+		}
 	}
 	key, err := foldEmail(address)
 	return append(dst, key...), err
@@ -80,7 +88,7 @@ func foldEmail(address string) (string, error) {
 	if isGmail(domain) {
 		name, domain = strings.ReplaceAll(name, ".", ""), gmail
 	}
-	name = foldCase(name)
+	name = caseKey(name)
 	key := quote(name) + "@" + domain
 	switch {
 	case name == "":

@@ -4,8 +4,10 @@ import (
 	"hash/maphash"
 	"strings"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+	"golang.org/x/text/unicode/norm"
 )
 
 // A foldedDomain is a spelling of a valid domain, and its key.
@@ -33,7 +35,10 @@ func foldDomain(domain string) (string, error) {
 }
 
 func domainKey(domain string) (string, error) {
-	domain, err := idna.Lookup.ToASCII(domain)
+	if !utf8.ValidString(domain) {
+		return "", errDomain
+	}
+	domain, err := idna.Lookup.ToASCII(norm.NFC.String(domain))
 	if err == nil {
 		// One pass misses the bidi rule for symbols that map to Hebrew letters.
 		_, err = idna.Lookup.ToASCII(domain)

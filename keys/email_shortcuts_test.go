@@ -3,21 +3,61 @@ package keys
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"strings"
 	"sync"
 	"testing"
 	"unicode"
 )
 
-func TestFoldCaseAgreesWithCaseKey(t *testing.T) {
+// checkWidePath reports whether the path took the address.
+func checkWidePath(t *testing.T, address string) bool {
+	t.Helper()
+	const before = "k.ept"
+	got, ok := appendWideEmail([]byte(before), address)
+	if !ok {
+		return false
+	}
+	if want, err := foldEmail(address); string(got) != before+want || err != nil {
+		t.Fatalf("%+q gives %+q, but %+q and %v by the general path", address, got, want, err)
+	}
+	return true
+}
+
+func TestWidePathAgreesOnEveryCharacter(t *testing.T) {
 	// Each neighbour ends or starts in a way that some other character could act on.
-	for _, neighbour := range []string{"", "a", "I", "İ", "ı", "ß", "Σ", "ΐ", "ǰ", "ŉ", "Й", "\u0307", "\u0345", "각"} {
-		for r := range rune(len(foldedRunes()) + 16) {
-			for _, name := range []string{neighbour + string(r), string(r) + neighbour, string(r) + neighbour + string(r)} {
-				if got, want := foldCase(name), caseKey(name); got != want {
-					t.Fatalf("foldCase(%+q) = %+q, want %+q", name, got, want)
-				}
-			}
+	neighbours := []string{"a", "I", "İ", "ı", "ß", "Σ", "ΐ", "ǰ", "ŉ", "Й", "\u0307", "\u0345", "ᄀ", "가", "각", "か", "="}
+	for r := range rune(1<<16 + 16) {
+		if unicode.In(r, unicode.Han, unicode.Hangul) && r > 0x3400 && r < 0xd700 && r%64 != 0 || runeKey(r) == "" {
+			continue // of the great uniform blocks, a sample will do
 		}
+		text := string(r)
+		checkWidePath(t, strings.Repeat(text, 32)+"@a.test") // as many marks would be broken up
+		checkWidePath(t, text+strings.Join(neighbours[:10], text)+text+"@a.test")
+		for _, neighbour := range neighbours[10:] {
+			checkWidePath(t, text+neighbour+text+"@a.test")
+		}
+	}
+}
+
+func TestWidePathAgreesOnWholeAddresses(t *testing.T) {
+	names := []string{"Jü", "用", "ß", ".", ".", "+", "K", "ΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐΐ", "u\u0308", `"`, " ", "@", "\u200b", "\xff", ""}
+	domains := []string{
+		"Bücher.test", "bu\u0308cher.test", "例子。test.", "GoogleMail.com", "ｇmail.com", "α\u0345\u0301.test", "a..test", "a\xff.test", "",
+		strings.Repeat("㌖.", 20) + "test",
+	}
+	random, taken := rand.New(rand.NewPCG(1, 0)), 0
+	for range 10_000 {
+		var name string
+		for range random.IntN(4) {
+			name += names[random.IntN(len(names))]
+		}
+		if checkWidePath(t, name+"@"+domains[random.IntN(len(domains))]) {
+			taken++
+		}
+	}
+	if taken < 1000 {
+		t.Errorf("the path took only %d addresses", taken)
 	}
 }
 

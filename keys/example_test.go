@@ -3,7 +3,6 @@ package keys_test
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 
 	"github.com/rollcap/rollcap/keys"
 )
@@ -31,11 +30,6 @@ func ExampleAddress() {
 	// 192.0.2.1
 	// 192.0.2.1
 	// 2001:db8:0:100::/56
-}
-
-func ExampleAddr() {
-	fmt.Println(keys.Addr(netip.MustParseAddr("fe80::1%eth0")))
-	// Output: fe80::/56 <nil>
 }
 
 func ExampleIPv6Prefix() {
