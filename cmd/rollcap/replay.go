@@ -113,7 +113,9 @@ func (f *replayFlags) resolve(command *cobra.Command) (err error) {
 }
 
 func (f *replayFlags) replay(command *cobra.Command, paths []string, alternatives []replay.Alternative) error {
-	ctx, stdout := command.Context(), command.OutOrStdout()
+	ctx, stop := replay.WithinMemoryLimit(command.Context())
+	defer stop()
+	stdout := command.OutOrStdout()
 	if f.decisions {
 		if isTerminal(stdout) {
 			stdout = f.options.Progress.StopBefore(stdout)

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -146,5 +149,31 @@ func TestFailedWrites(t *testing.T) {
 				t.Errorf("%s, %v: status %d, stderr %q", output, cause, status, &stderr)
 			}
 		}
+	}
+}
+
+// endlessRows is the rows of a log that has only a time.
+type endlessRows struct{ read int }
+
+func (r *endlessRows) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = "1\n"[(r.read+i)%2]
+	}
+	r.read += len(p)
+	return len(p), nil
+}
+
+func TestReplayStopsAtTheMemoryLimit(t *testing.T) {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(int64(stats.HeapAlloc)*3/2 + 24<<20))
+	mustReplay(t, "time\n"+strings.Repeat("1\n", 100_000), "--rule 1/1s")
+
+	var stdout, stderr strings.Builder
+	log := io.MultiReader(strings.NewReader("time\n"), io.LimitReader(&endlessRows{}, 100<<20))
+	status := run([]string{"replay", "--rule=1/1s"}, log, &stdout, &stderr)
+	if status != exitFailure || stdout.Len() > 0 || !strings.Contains(stderr.String(), "more memory than GOMEMLIMIT's") {
+		t.Errorf("status %d, stdout %q, stderr %q", status, &stdout, &stderr)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // WriteDecisions writes a line of JSON for each request in the logs at paths,
 // in the order judged. It writes nothing unless all of them can be read.
 func WriteDecisions(ctx context.Context, w io.Writer, paths []string, options Options) (Skipped, error) {
-	l, err := load(paths, options, true)
+	l, err := load(ctx, paths, options, true)
 	if err != nil {
 		return Skipped{}, err
 	}

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -42,7 +44,7 @@ func (o Options) reading() logfile.Options {
 
 // load reads the logs at paths and orders their requests by time, then by
 // path, then by line.
-func load(paths []string, options Options, keepLines bool) (*requestLog, error) {
+func load(ctx context.Context, paths []string, options Options, keepLines bool) (*requestLog, error) {
 	l := newLog(options.Policy, options.CostField != "", keepLines, options.Progress)
 	l.times.first = math.MaxInt64
 	size, err := totalSize(paths)
@@ -52,7 +54,7 @@ func load(paths []string, options Options, keepLines bool) (*requestLog, error) 
 	l.progress.begin("reading", size)
 	ld := loader{requestLog: l, options: options, batches: make([]batch, workers())}
 	for _, path := range paths {
-		if err := ld.readPath(path); err != nil {
+		if err := ld.readPath(ctx, path); err != nil {
 			return nil, locate(ld.name(), err)
 		}
 	}
@@ -113,10 +115,10 @@ type loader struct {
 
 func (l *loader) name() string { return l.files[len(l.files)-1].name }
 
-func (l *loader) readPath(path string) error {
+func (l *loader) readPath(ctx context.Context, path string) error {
 	if path == Stdin {
 		l.files = append(l.files, file{"stdin", l.lastLine})
-		return l.read(l.options.Stdin)
+		return l.read(ctx, l.options.Stdin)
 	}
 	l.files = append(l.files, file{path, l.lastLine})
 	f, err := os.Open(path)
@@ -124,10 +126,10 @@ func (l *loader) readPath(path string) error {
 		return err
 	}
 	defer f.Close()
-	return l.read(f)
+	return l.read(ctx, f)
 }
 
-func (l *loader) read(src io.Reader) error {
+func (l *loader) read(ctx context.Context, src io.Reader) error {
 	l.stop.Store(nil)
 	reader, err := logfile.NewReader(source{src, l}, l.options.reading())
 	if err != nil {
@@ -137,7 +139,7 @@ func (l *loader) read(src io.Reader) error {
 	close(l.added)
 	var wg sync.WaitGroup
 	for i := range l.batches {
-		wg.Go(func() { l.work(reader, &l.batches[i]) })
+		wg.Go(func() { l.work(ctx, reader, &l.batches[i]) })
 	}
 	wg.Wait()
 	if err := *l.stop.Load(); !errors.Is(err, io.EOF) {
@@ -146,7 +148,7 @@ func (l *loader) read(src io.Reader) error {
 	return nil
 }
 
-func (l *loader) work(reader *logfile.Reader, b *batch) {
+func (l *loader) work(ctx context.Context, reader *logfile.Reader, b *batch) {
 	for l.stop.Load() == nil {
 		l.reading.Lock()
 		err := reader.Next(&b.block)
@@ -154,7 +156,7 @@ func (l *loader) work(reader *logfile.Reader, b *batch) {
 		l.added = added
 		l.reading.Unlock()
 
-		if err == nil {
+		if err = cmp.Or(err, context.Cause(ctx)); err == nil {
 			err = b.parse(l.requestLog, l.options.SkipBad)
 		}
 		<-previous

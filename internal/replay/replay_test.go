@@ -182,3 +182,15 @@ func TestPercentNeverRoundsToNoneOrAll(t *testing.T) {
 		}
 	}
 }
+
+func TestLinesBeyondCountingAreRefused(t *testing.T) {
+	options := optionsFor(t, "1/1s")
+	options.SkipBad = true
+	for text, want := range map[string]error{"time\n1\n": nil, "time\n1\n2\n": errTooManyLines} {
+		options.Stdin = strings.NewReader(text)
+		ld := loader{requestLog: newLog(options.Policy, false, false, nil), options: options, batches: make([]batch, 1), lastLine: math.MaxUint32 - 2}
+		if err := ld.readPath(t.Context(), Stdin); !errors.Is(err, want) {
+			t.Errorf("%q: got %v, want %v", text, err, want)
+		}
+	}
+}

@@ -16,7 +16,7 @@ import (
 // Summarize judges the logs at paths under the policy and under each
 // alternative. It lists up to top of each rule's most refused keys.
 func Summarize(ctx context.Context, paths []string, options Options, top int, alternatives []Alternative) (*Summary, error) {
-	l, err := load(paths, options, false)
+	l, err := load(ctx, paths, options, false)
 	if err != nil {
 		return nil, err
 	}
