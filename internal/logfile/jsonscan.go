@@ -33,6 +33,7 @@ type jsonScanner struct {
 	tails []pathTail
 	// failedAt is where the text stops being JSON.
 	failedAt int
+	tooDeep  bool
 }
 
 const invalid = -1
@@ -42,7 +43,7 @@ const givenTwice = "!"
 
 // scan sets found to the values at paths in the object that text holds.
 func (s *jsonScanner) scan(text string, paths []pathTail) error {
-	s.text = text
+	s.text, s.tooDeep = text, false
 	clear(s.found)
 	s.tails = append(s.tails[:0], paths...)
 	at := s.skipSpace(0)
@@ -54,6 +55,9 @@ func (s *jsonScanner) scan(text string, paths []pathTail) error {
 			return nil
 		}
 	}
+	if s.tooDeep {
+		return fmt.Errorf("the JSON is nested over %d deep at byte %d", maxJSONDepth, s.failedAt+1)
+	}
 	if s.failedAt >= len(text) {
 		return fmt.Errorf("the JSON in %s is cut off; want one whole object on each line", Quote(text))
 	}
@@ -63,7 +67,7 @@ func (s *jsonScanner) scan(text string, paths []pathTail) error {
 // container scans an object or an array, in which tails[alive:] may match.
 func (s *jsonScanner) container(at, alive, depth int) int {
 	closer := s.text[at] + ('}' - '{') // and so for brackets
-	if depth == maxJSONDepth {
+	if s.tooDeep = depth == maxJSONDepth; s.tooDeep {
 		return s.fail(at)
 	}
 	if at = s.skipSpace(at + 1); s.byteAt(at) == closer {
