@@ -29,7 +29,7 @@ func newReplayCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "replay [flags] [FILE]...",
 		Short: "Show whom a set of rules would have refused in a request log",
-		Long: `Judge the requests in a log, in time order, with the real limiter.
+		Long: `Judge the requests in a log, in time order, as the limiter would have.
 
 A log is CSV or TSV with a header, JSON Lines, or a common or combined access
 log, and may be compressed with gzip. With no FILE, or for -, standard input is
@@ -83,6 +83,7 @@ func (f *replayFlags) run(command *cobra.Command, paths []string) error {
 		f.options.Progress = replay.ShowProgress(command.ErrOrStderr())
 		defer f.options.Progress.Stop()
 	}
+	fitProcessMemory()
 	// The heap has few pointers, so collecting early costs little time.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)

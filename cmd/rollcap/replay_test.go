@@ -164,6 +164,7 @@ func (r *endlessRows) Read(p []byte) (int, error) {
 }
 
 func TestReplayStopsAtTheMemoryLimit(t *testing.T) {
+	t.Setenv("GOMEMLIMIT", "off") // too late for Go, but the command then keeps the limit below
 	runtime.GC()
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
@@ -173,7 +174,7 @@ func TestReplayStopsAtTheMemoryLimit(t *testing.T) {
 	var stdout, stderr strings.Builder
 	log := io.MultiReader(strings.NewReader("time\n"), io.LimitReader(&endlessRows{}, 100<<20))
 	status := run([]string{"replay", "--rule=1/1s"}, log, &stdout, &stderr)
-	if status != exitFailure || stdout.Len() > 0 || !strings.Contains(stderr.String(), "more memory than GOMEMLIMIT's") {
+	if status != exitFailure || stdout.Len() > 0 || !strings.Contains(stderr.String(), "more memory than its limit") {
 		t.Errorf("status %d, stdout %q, stderr %q", status, &stdout, &stderr)
 	}
 }

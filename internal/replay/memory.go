@@ -23,7 +23,7 @@ func WithinMemoryLimit(ctx context.Context) (context.Context, context.CancelFunc
 		for ticks := time.Tick(5 * time.Millisecond); ctx.Err() == nil; <-ticks {
 			// The rest is for the runtime, and for garbage.
 			if metrics.Read(live); live[0].Value.Uint64() > uint64(limit-limit/8) {
-				cancel(fmt.Errorf("the replay needs more memory than GOMEMLIMIT's %d MiB; raise that, or replay the logs in parts", limit>>20))
+				cancel(fmt.Errorf("the replay needs more memory than its limit of %d MiB; allow it more (GOMEMLIMIT), or replay the logs in parts", limit>>20))
 			}
 		}
 	}()
