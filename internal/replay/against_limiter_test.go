@@ -21,7 +21,7 @@ func limiterPolicies() [][]string {
 	}
 	return slices.Concat(modelPolicies, [][]string{
 		most,
-		{"name: short, limit: 22, window: 1s", "name: long, limit: 2000, window: 2m"},
+		{"name: long, limit: 900, window: 2m", "name: short, limit: 22, window: 1s"},
 		{
 			"name: short, key: game, limit: 8, window: 1s, overrides: {g1: unlimited, g2: unlimited}",
 			"name: long, key: game, limit: 700, window: 2m, overrides: {g0: unlimited, g2: unlimited}",

@@ -66,6 +66,17 @@ func TestMixedFilesTieInArgumentOrder(t *testing.T) {
 	}
 }
 
+func TestAnEntryCountsForExactlyItsWindow(t *testing.T) {
+	got := decisionsOf(t, writeLogs(t, "time\n1\n1.999999\n2\n"), optionsFor(t, "1/1s"))
+	want := `{"line":2,"allowed":true,"remaining":0,"retry_after_ms":0,"refused_by":[]}
+{"line":3,"allowed":false,"remaining":0,"retry_after_ms":1,"refused_by":["all"]}
+{"line":4,"allowed":true,"remaining":0,"retry_after_ms":0,"refused_by":[]}
+`
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
 func TestBadLinesInALargeLog(t *testing.T) {
 	const rows, badEvery = 100_000, 10_000
 	text := []byte("time,user,ip\n")
