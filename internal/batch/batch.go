@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"sync"
 	"time"
 
@@ -57,6 +56,15 @@ type Job[T any] struct {
 	abandoned bool // guarded by Queue.mu
 	done      chan struct{}
 	timer     *time.Timer
+	// asleep counts the callers of the job's batch who have yet to stop waiting.
+	// It is set, under Queue.mu, when a lane takes the job.
+	asleep *sync.WaitGroup
+}
+
+func (j *Job[T]) wake() {
+	if j.asleep != nil {
+		j.asleep.Done()
+	}
 }
 
 // A Queue is safe for concurrent use.
@@ -156,6 +164,7 @@ func (q *Queue[T]) await(ctx context.Context, job *Job[T]) (err error) {
 	}
 	q.mu.Lock()
 	job.abandoned = true
+	job.wake()
 	crowdedOut := q.crowdedOutLocked(job)
 	q.mu.Unlock()
 	switch {
@@ -181,6 +190,7 @@ func (q *Queue[T]) timedOut() error {
 }
 
 func (q *Queue[T]) recycle(job *Job[T]) error {
+	job.wake()
 	err := job.Err
 	*job = Job[T]{done: job.done, timer: job.timer}
 	q.spare.Put(job)
@@ -190,9 +200,10 @@ func (q *Queue[T]) recycle(job *Job[T]) error {
 // work is a lane. It flushes until nothing is waiting.
 func (q *Queue[T]) work(jobs []*Job[T]) {
 	for jobs != nil {
+		asleep := jobs[0].asleep
 		answered := q.flush(jobs)
 		if len(jobs) > 1 {
-			runtime.Gosched() // callers who call again at once then make the next batch
+			asleep.Wait() // callers who call again at once then make the next batch
 		}
 		jobs = q.take(jobs[:0], answered)
 	}
@@ -210,12 +221,17 @@ func (q *Queue[T]) take(jobs []*Job[T], answered bool) []*Job[T] {
 	if q.needsLaneLocked(q.busy, q.weight) {
 		jobs = q.fillLocked(jobs, now)
 	}
-	if len(jobs) > 0 {
-		return jobs
+	if len(jobs) == 0 {
+		q.busy--
+		q.lanes.Done()
+		return nil
 	}
-	q.busy--
-	q.lanes.Done()
-	return nil
+	asleep := new(sync.WaitGroup)
+	asleep.Add(len(jobs))
+	for _, job := range jobs {
+		job.asleep = asleep
+	}
+	return jobs
 }
 
 // fillLocked appends a batch of waiting jobs. Under a flood it sheds those that
