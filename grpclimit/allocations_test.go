@@ -40,3 +40,19 @@ func TestAnAdmissionAllocatesOnlyToReadItsKey(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalAllocatesOnlyWhatItHandsToGRPC(t *testing.T) {
+	guard := newGuard(t, stopped(t, hourly("", 1)), nil, grpclimit.Method())
+	ctx, info := t.Context(), &grpc.UnaryServerInfo{FullMethod: "/test/Call"}
+	ctx = grpc.NewContextWithServerTransportStream(ctx, trailerSink{})
+	allocations := testing.AllocsPerRun(1000, func() {
+		_, _ = guard.Unary(ctx, nil, info, func(context.Context, any) (any, error) { return "", nil }) // all but the first are refused
+	})
+	if allocations > 16 {
+		t.Errorf("%v allocations, want at most 16", allocations)
+	}
+}
+
+type trailerSink struct{ grpc.ServerTransportStream }
+
+func (trailerSink) SetTrailer(metadata.MD) error { return nil }

@@ -20,7 +20,7 @@ type Guard struct {
 	limiter    *rollcap.Limiter
 	rules      []rollcap.Rule
 	keys       []Key
-	violations []*violation
+	violations []violation
 	options    Options
 	faults     faultlog.Log
 }
@@ -49,8 +49,9 @@ func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error
 
 // A workspace is the memory of one decision, pooled so that it is not allocated.
 type workspace struct {
-	checks [rollcap.MaxRules]rollcap.Check
-	result rollcap.Result
+	checks  [rollcap.MaxRules]rollcap.Check
+	result  rollcap.Result
+	refusal draft
 }
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
@@ -78,7 +79,7 @@ func (g *Guard) admit(ctx context.Context, call Call, reserve bool) (rollcap.Res
 		return rollcap.Reservation{}, unavailable(ctx)
 	}
 	if !work.result.Allowed {
-		return rollcap.Reservation{}, exhausted(g.violations, &work.result)
+		return rollcap.Reservation{}, work.refusal.exhausted(g.violations, &work.result)
 	}
 	if work.result.Degraded {
 		g.logError(ctx, faultlog.Degraded, call, rollcap.ErrUnavailable)

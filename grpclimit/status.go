@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	spb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/protoadapt"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rollcap/rollcap"
@@ -42,35 +44,45 @@ func (r *rejection) send(ctx context.Context) error {
 	return r.err
 }
 
-// A violation names a rule in a refusal.
-type violation = errdetails.QuotaFailure_Violation
+// A violation is an encoded QuotaFailure that names one rule. Several in a row are
+// one that names them all.
+type violation []byte
 
-func violationOf(rule rollcap.Rule) *violation {
-	return &violation{
+func violationOf(rule rollcap.Rule) violation {
+	encoded, _ := proto.Marshal(&errdetails.QuotaFailure{Violations: []*errdetails.QuotaFailure_Violation{{
 		Subject:     strings.ToValidUTF8(cmp.Or(rule.Name, "default"), "\uFFFD"), // or it would not marshal
 		Description: fmt.Sprintf("at most %d in any %v", rule.Limit, rule.Window),
-	}
+	}}})
+	return encoded
+}
+
+// A draft is the memory in which a refusal is put together, for gRPC to copy.
+type draft struct {
+	status       spb.Status
+	quota, retry anypb.Any
+	retryInfo    errdetails.RetryInfo
+	delay        durationpb.Duration
 }
 
 // exhausted takes a violation for each of the result's checks. It names only the
 // rules that set the wait, or a blocked caller could probe other keys for free.
-func exhausted(violations []*violation, result *rollcap.Result) *rejection {
-	quota := new(errdetails.QuotaFailure)
+func (d *draft) exhausted(violations []violation, result *rollcap.Result) *rejection {
+	wait := result.RetryAfter
+	d.quota.TypeUrl, d.quota.Value = "type.googleapis.com/google.rpc.QuotaFailure", d.quota.Value[:0]
 	for i, check := range result.Checks {
-		if check.RetryAfter == result.RetryAfter {
-			quota.Violations = append(quota.Violations, violations[i])
+		if check.RetryAfter == wait {
+			d.quota.Value = append(d.quota.Value, violations[i]...)
 		}
 	}
-	message, details := "rate limit exceeded; waiting will not help", []protoadapt.MessageV1{quota}
-	if result.RetryAfter != rollcap.Never {
-		message = "rate limit exceeded; retry in " + result.RetryAfter.String()
-		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(result.RetryAfter)})
+	d.status.Code, d.status.Message = int32(codes.ResourceExhausted), "rate limit exceeded; waiting will not help"
+	d.status.Details = append(d.status.Details[:0], &d.quota)
+	if wait != rollcap.Never {
+		d.delay.Seconds, d.delay.Nanos, d.retryInfo.RetryDelay = int64(wait/time.Second), int32(wait%time.Second), &d.delay
+		d.retry.TypeUrl = "type.googleapis.com/google.rpc.RetryInfo"
+		d.retry.Value, _ = proto.MarshalOptions{}.MarshalAppend(d.retry.Value[:0], &d.retryInfo) // numbers always encode
+		d.status.Message, d.status.Details = "rate limit exceeded; retry in "+wait.String(), append(d.status.Details, &d.retry)
 	}
-	refusal := status.New(codes.ResourceExhausted, message)
-	if detailed, err := refusal.WithDetails(details...); err == nil {
-		refusal = detailed
-	}
-	return &rejection{err: refusal.Err(), pushback: result.RetryAfter}
+	return &rejection{err: status.ErrorProto(&d.status), pushback: wait}
 }
 
 func invalid(ctx context.Context, wanted string) *rejection {
