@@ -52,7 +52,7 @@ func (p *Policy) judgeTogether(ctx context.Context, calls []*Call) {
 	var work func()
 	work = func() {
 		if int(taken.Load())+1 < len(calls) {
-			p.service.run(work)
+			go work()
 		}
 		for n := int(taken.Add(1)); n <= len(calls); n = int(taken.Add(1)) {
 			calls[n-1].Err = p.judgeCall(ctx, calls[n-1])
@@ -99,27 +99,4 @@ func (p *Policy) waves(ctx context.Context, calls []Call) (waves [][]*Call) {
 		waves[wave] = append(waves[wave], c)
 	}
 	return waves
-}
-
-const workerPatience = time.Second
-
-// run is a go statement whose goroutine stays a moment for more work, because
-// growing a new stack costs more than a refusal does.
-func (s *Service) run(task func()) {
-	select {
-	case s.idleWorkers <- task:
-		return
-	default:
-	}
-	go func() {
-		for idle := time.NewTimer(0); ; {
-			task()
-			idle.Reset(workerPatience)
-			select {
-			case task = <-s.idleWorkers:
-			case <-idle.C:
-				return
-			}
-		}
-	}()
 }

@@ -51,7 +51,6 @@ func decideSlowly(t *testing.T, failures int64, failOpen bool, calls []Call) (to
 	p.FailOpen = failOpen
 	s, err := New(t.Context(), Config{Store: slow, Policies: []*policy.Policy{p}, Logger: slog.New(slog.DiscardHandler)})
 	testkit.Must(t, err)
-	defer time.Sleep(2 * workerPatience) // the test fails if any worker outstays that
 	began := time.Now()
 	s.Policies()[0].DecideAll(t.Context(), calls)
 	return time.Since(began)

@@ -51,8 +51,7 @@ type Service struct {
 	unknown, strangers  atomic.Int64
 	faults, tokenFaults faultlog.Log
 
-	loading     sync.Mutex
-	idleWorkers chan func()
+	loading sync.Mutex
 }
 
 type policySet struct {
@@ -69,7 +68,6 @@ func New(ctx context.Context, config Config) (*Service, error) {
 	}
 	s.faults.Logger, s.tokenFaults.Logger = s.logger, s.logger
 	_, s.local = config.Store.(*rollcap.MemoryStore)
-	s.idleWorkers = make(chan func())
 	s.current.Store(&policySet{})
 	if err := s.Load(ctx, config.Policies); err != nil {
 		return nil, err
