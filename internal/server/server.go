@@ -215,10 +215,11 @@ func (s *Server) httpServer(ctx context.Context) (serve func() error, shutDown f
 		MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readTime, WriteTimeout: replyTime, IdleTimeout: idleTime,
 	}
 	serve = func() error {
+		listener := lazyListener{s.listener.(*net.TCPListener)}
 		if s.tls != nil {
-			return server.ServeTLS(s.listener, "", "")
+			return server.ServeTLS(listener, "", "")
 		}
-		return server.Serve(s.listener)
+		return server.Serve(listener)
 	}
 	return serve, func(grace context.Context) error {
 		if server.Shutdown(grace) != nil {
