@@ -26,3 +26,7 @@ func fitProcessMemory() (tableBytes int64) {
 	}
 	return min(int64(allowed/4), rollcap.DefaultMemoryCap)
 }
+
+// newBallast returns memory to hold while serving. A small heap is otherwise collected
+// every thousand requests or so. Its own pages are never touched.
+func newBallast(tableBytes int64) []byte { return make([]byte, min(16<<20, tableBytes/8)) }

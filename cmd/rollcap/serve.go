@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -89,6 +90,7 @@ func (f *serveFlags) run(command *cobra.Command, _ []string) error {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	f.server.Store.MaxMemory = cmp.Or(f.server.Store.MaxMemory, fitProcessMemory())
+	defer runtime.KeepAlive(newBallast(f.server.Store.MaxMemory))
 	s, err := server.Open(ctx, f.server)
 	if errors.Is(err, server.ErrExposed) {
 		return err
