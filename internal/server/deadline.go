@@ -36,25 +36,23 @@ func newLazyConn(conn tcpConn) *lazyConn {
 	return &lazyConn{tcpConn: conn, reads: lazyDeadline{set: conn.SetReadDeadline}, writes: lazyDeadline{set: conn.SetWriteDeadline}}
 }
 
-func (c *lazyConn) Read(p []byte) (n int, err error) {
-	for again := true; again; again = c.reads.end(err) {
-		if !c.reads.begin() {
-			return 0, os.ErrDeadlineExceeded
+func (c *lazyConn) Read(p []byte) (int, error) {
+	for c.reads.begin() {
+		if n, err := c.tcpConn.Read(p); !c.reads.end(err) {
+			return n, err
 		}
-		n, err = c.tcpConn.Read(p)
 	}
-	return n, err
+	return 0, os.ErrDeadlineExceeded
 }
 
-func (c *lazyConn) Write(p []byte) (written int, err error) {
-	for n, again := 0, true; again; again = c.writes.end(err) {
-		if !c.writes.begin() {
-			return written, os.ErrDeadlineExceeded
+func (c *lazyConn) Write(p []byte) (written int, _ error) {
+	for c.writes.begin() {
+		n, err := c.tcpConn.Write(p[written:])
+		if written += n; !c.writes.end(err) {
+			return written, err
 		}
-		n, err = c.tcpConn.Write(p[written:])
-		written += n
 	}
-	return written, err
+	return written, os.ErrDeadlineExceeded
 }
 
 func (c *lazyConn) SetReadDeadline(t time.Time) error  { return c.reads.move(t) }
