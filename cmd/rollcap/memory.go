@@ -6,27 +6,21 @@ import (
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
-
-	"github.com/rollcap/rollcap"
 )
 
-// fitProcessMemory keeps the server within the memory that its container or its
-// ulimit allows, since running out would end it and, in memory, free every key. It
-// sets the collector's limit, and returns the default cap of the store's table.
-func fitProcessMemory() (tableBytes int64) {
-	allowed := dataLimit()
+// fitProcessMemory has the collector keep within the bytes that the container or the
+// ulimit allows, and returns them. Without a limit they are math.MaxInt64.
+func fitProcessMemory() int64 {
+	allowed := min(dataLimit(), math.MaxInt64)
 	if container, err := memlimit.FromCgroup(); err == nil {
 		allowed = min(allowed, container)
-	}
-	if allowed >= math.MaxInt64 {
-		return rollcap.DefaultMemoryCap
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(allowed / 3 * 2))
 	}
-	return min(int64(allowed/4), rollcap.DefaultMemoryCap)
+	return int64(allowed)
 }
 
 // newBallast returns memory to hold while serving. A small heap is otherwise collected
 // every thousand requests or so. Its own pages are never touched.
-func newBallast(tableBytes int64) []byte { return make([]byte, min(16<<20, tableBytes/8)) }
+func newBallast(processMemory int64) []byte { return make([]byte, min(16<<20, processMemory/32)) }

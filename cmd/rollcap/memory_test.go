@@ -45,14 +45,35 @@ func (s *served) exchange(path, header, body string) string {
 	return response.Status + " " + string(text)
 }
 
+func serveIn256MiB(t *testing.T, args ...string) *served {
+	// Threads that cgo starts have stacks of ulimit -s, which count as data.
+	t.Setenv("GOMAXPROCS", "2")
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -d 262144 && ulimit -s 1024 && exec "$@"`, "sh", os.Args[0])
+	return serveBy(t, cmd, t.TempDir(), args...)
+}
+
+func batchOfUsers(from int) string {
+	return `{"requests": [` + repeat(`{"fields": {"user": %d}}`, ",", from, api.MaxBatch) + "]}"
+}
+
+func TestManyBatchesKeepWithinAMemoryCap(t *testing.T) {
+	s := serveIn256MiB(t, "--rule", "user=1/1h")
+	var callers sync.WaitGroup
+	for caller := range 50 {
+		callers.Go(func() {
+			if reply := s.exchange("default/batch", "", batchOfUsers(caller*api.MaxBatch)); strings.Count(reply, `"allowed":true`) != api.MaxBatch {
+				t.Errorf("got %.300s; the log is:\n%.300s", reply, s.Output())
+			}
+		})
+	}
+	callers.Wait()
+}
+
 func TestTheServerKeepsWithinAMemoryCap(t *testing.T) {
 	// Sixteen rules make a flood that fills the table short.
 	flooded := "policies:\n  p: {on_store_failure: allow, rules: [" + repeat("{name: r%d, key: user, limit: 1, window: 1h}", ", ", 0, 16) + "]}\n"
 	file := writeTemporary(t, flooded)
-	// Threads that cgo starts have stacks of ulimit -s, which count as data.
-	cmd := exec.CommandContext(t.Context(), "sh", "-c", `ulimit -d 262144 && ulimit -s 1024 && exec "$@"`, "sh", os.Args[0])
-	t.Setenv("GOMAXPROCS", "2")
-	s := serveBy(t, cmd, t.TempDir(), "--config", file, "--store", "memory")
+	s := serveIn256MiB(t, "--config", file, "--store", "memory")
 	expect := func(part, path, header, body string) {
 		if reply := s.exchange(path, header, body); !strings.Contains(reply, part) {
 			t.Errorf("got %.300s, want %s; the log is:\n%.2000s", reply, part, s.Output())
@@ -62,7 +83,7 @@ func TestTheServerKeepsWithinAMemoryCap(t *testing.T) {
 	s.expect(200, "p/allow", blocked)
 
 	for users, full := 0, false; !full; users += api.MaxBatch {
-		reply := s.exchange("p/batch", "", `{"requests": [`+repeat(`{"fields": {"user": %d}}`, ",", users, api.MaxBatch)+"]}")
+		reply := s.exchange("p/batch", "", batchOfUsers(users))
 		if full = strings.Contains(reply, "the store is full"); !strings.HasPrefix(reply, "200") || strings.Contains(reply, "degraded") {
 			t.Fatalf("after %d users, got %.300s; the log is:\n%.2000s", users, reply, s.Output())
 		}

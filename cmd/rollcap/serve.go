@@ -17,6 +17,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/batch"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/server"
@@ -89,8 +90,11 @@ func (f *serveFlags) run(command *cobra.Command, _ []string) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	f.server.Store.MaxMemory = cmp.Or(f.server.Store.MaxMemory, fitProcessMemory())
-	defer runtime.KeepAlive(newBallast(f.server.Store.MaxMemory))
+	// Running out of memory would end the process and, on the memory store, free every key.
+	c := &f.server
+	c.ProcessMemory = fitProcessMemory()
+	c.Store.MaxMemory = cmp.Or(c.Store.MaxMemory, min(c.ProcessMemory/4, rollcap.DefaultMemoryCap))
+	defer runtime.KeepAlive(newBallast(c.ProcessMemory))
 	s, err := server.Open(ctx, f.server)
 	if errors.Is(err, server.ErrExposed) {
 		return err

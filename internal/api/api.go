@@ -24,7 +24,7 @@ var OpenAPI []byte
 // Limits on a request.
 const (
 	MaxBodyBytes = 1 << 20
-	MaxBatch     = 1000
+	MaxBatch     = service.MaxBatch
 	maxFields    = 64
 )
 
@@ -43,12 +43,12 @@ type exchange struct {
 	claimed int64 // of largeBodies
 	decoder decoder
 	call    service.Call
-	batch   []service.Call
 	reply   []byte
 }
 
 var (
 	exchanges = sync.Pool{New: func() any { return new(exchange) }}
+	batches   = sync.Pool{New: func() any { return new([]service.Call) }}
 	jsonType  = []string{"application/json"}
 	noStore   = []string{"no-store"}
 )
@@ -158,17 +158,26 @@ func (x *exchange) appendDecision(c *service.Call) {
 
 // Batch judges several requests, each on its own.
 func Batch(x *exchange) (int, error) {
-	x.batch = x.decoder.batch(x.batch)
+	release, err := x.policy.AwaitRoom(x.whileWanted(), strings.Count(x.decoder.text, "{"))
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	spare := batches.Get().(*[]service.Call)
+	calls := x.decoder.batch(*spare)
+	if *spare = calls; x.claimed <= pooledBodyBytes { // the calls refer to the body
+		defer batches.Put(spare)
+	}
 	if err := x.decoded(); err != nil {
 		return 0, err
 	}
-	x.policy.DecideAll(x.whileWanted(), x.batch)
+	x.policy.DecideAll(x.whileWanted(), calls)
 	x.reply = append(x.reply, `{"results":[`...)
-	for i := range x.batch {
+	for i := range calls {
 		if i > 0 {
 			x.reply = append(x.reply, ',')
 		}
-		if c := &x.batch[i]; c.Err == nil {
+		if c := &calls[i]; c.Err == nil {
 			x.appendDecision(c)
 		} else {
 			status, detail := service.Explain(c.Err)

@@ -52,6 +52,8 @@ type Config struct {
 
 	Data  Folder
 	Store StoreConfig
+	// ProcessMemory is the bytes that the process may use, or 0 for no limit.
+	ProcessMemory int64
 
 	// Token is for decisions. Without one, the server listens only on loopback,
 	// unless NoToken is set.
@@ -119,7 +121,8 @@ func Open(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s.readiness.ping, s.readiness.logger = s.store.ping, config.Logger
 	s.service, err = service.New(ctx, service.Config{
-		Store: s.store.closingStore, Policies: policies, TicketSecret: s.store.ticketSecret, Logger: config.Logger, Timer: s.metrics.timer,
+		Store: s.store.closingStore, Policies: policies, TicketSecret: s.store.ticketSecret,
+		ProcessMemory: config.ProcessMemory, Logger: config.Logger, Timer: s.metrics.timer,
 	})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +10,43 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/rollcap/rollcap"
 )
 
-// batchTime is how long a batch may go on starting calls.
+// MaxBatch is the most calls in a batch.
+const MaxBatch = 1000
+
+// batchTime is how long a batch may wait for room, and then go on starting calls.
 const batchTime = 10 * time.Second
 
 var errLate = fmt.Errorf("%w: the batch has taken %v", rollcap.ErrOverloaded, batchTime)
+
+var errNoRoom = fmt.Errorf("%w: other batches have left no room for %v", rollcap.ErrOverloaded, batchTime)
+
+// newBatchRoom bounds the calls in the batches under way, since each takes a thousand
+// times the few bytes that ask for it. A store queues no more than the most.
+func newBatchRoom(memory int64) *semaphore.Weighted {
+	const bytesEach, most = 48 << 10, 16_000
+	if memory == 0 {
+		return semaphore.NewWeighted(most)
+	}
+	return semaphore.NewWeighted(min(max(memory/bytesEach, MaxBatch), most))
+}
+
+// AwaitRoom waits until a batch of up to so many calls may be made and decided.
+func (p *Policy) AwaitRoom(ctx context.Context, calls int) (release func(), err error) {
+	room, weight := p.service.batchRoom, int64(min(calls, MaxBatch))
+	wait, cancel := context.WithTimeout(ctx, batchTime)
+	defer cancel()
+	if room.Acquire(wait, weight) != nil {
+		err = cmp.Or(ctx.Err(), errNoRoom)
+		p.Failed(ctx, err)
+		return nil, err
+	}
+	return func() { room.Release(weight) }, nil
+}
 
 // DecideAll judges each call on its own, with the results of judging them in order.
 // Once the store is found unavailable the rest go to it together, in no order, or

@@ -129,3 +129,23 @@ func TestWhatNeverFitsIsNoOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestABatchWaitsForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		logs := rollcap.NewMemoryStore(1 << 20)
+		defer logs.Close()
+		described, err := policy.ParseRules([]string{"1/1h"})
+		testkit.Must(t, err)
+		s, err := New(t.Context(), Config{Store: logs, Policies: []*policy.Policy{described}, ProcessMemory: 1, Logger: slog.New(slog.DiscardHandler)})
+		testkit.Must(t, err)
+		p := s.Policies()[0]
+		release, err := p.AwaitRoom(t.Context(), 5*MaxBatch)
+		testkit.Must(t, err)
+		time.AfterFunc(batchTime*3/2, release)
+		if _, err := p.AwaitRoom(t.Context(), 1); !errors.Is(err, rollcap.ErrOverloaded) {
+			t.Errorf("got %v, want the batch turned away", err)
+		}
+		_, err = p.AwaitRoom(t.Context(), 1)
+		testkit.Must(t, err)
+	})
+}

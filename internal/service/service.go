@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/faultlog"
 	"github.com/rollcap/rollcap/internal/policy"
@@ -32,6 +34,8 @@ type Config struct {
 	Policies []*policy.Policy
 	// TicketSecret seals tickets. Instances that share a store need the same.
 	TicketSecret []byte
+	// ProcessMemory is the bytes that the process may use, or 0 for no limit.
+	ProcessMemory int64
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
 	// Timer, if set, returns what is told the seconds that a policy's calls take.
@@ -51,7 +55,8 @@ type Service struct {
 	unknown, strangers  atomic.Int64
 	faults, tokenFaults faultlog.Log
 
-	loading sync.Mutex
+	loading   sync.Mutex
+	batchRoom *semaphore.Weighted
 }
 
 type policySet struct {
@@ -68,6 +73,7 @@ func New(ctx context.Context, config Config) (*Service, error) {
 	}
 	s.faults.Logger, s.tokenFaults.Logger = s.logger, s.logger
 	_, s.local = config.Store.(*rollcap.MemoryStore)
+	s.batchRoom = newBatchRoom(config.ProcessMemory)
 	s.current.Store(&policySet{})
 	if err := s.Load(ctx, config.Policies); err != nil {
 		return nil, err
