@@ -98,6 +98,9 @@ func (l *Ledger) lockForCall(call *store.Call, seats []seat) (now int64, err err
 // settle judges locked seats at now and, if the call is admitted, records it in
 // each that it fits. If one is short of memory, it records it in none.
 func (l *Ledger) settle(seats []seat, now int64, op store.Op, retrying bool) (id uint64, short *seat) {
+	for i := 1; i < len(seats); i++ {
+		seats[i].shard.fetch(seats[i].key)
+	}
 	admitted := true
 	for i := range seats {
 		s := &seats[i]

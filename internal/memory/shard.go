@@ -3,6 +3,7 @@ package memory
 import (
 	"math"
 	"math/bits"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -97,6 +98,18 @@ func (s *shard) find(key digest) (int, *window.Head) {
 		}
 	}
 	return int(i), &emptyHead
+}
+
+// fetch starts to bring the slot of key into the processor's cache. It has no
+// branch to mispredict, so the fetches for a call's keys overlap, as finds do not.
+func (s *shard) fetch(key digest) {
+	i, _ := bits.Mul64(key.hi, uint64(len(s.slots)))
+	if i < uint64(len(s.slots)) {
+		runtime.KeepAlive(s.slots[i].key.hi)
+	}
+	if i < uint64(len(s.bodies)) {
+		runtime.KeepAlive(s.bodies[i])
+	}
 }
 
 func (s *shard) log(i int) window.Log { return s.logAt(i, &s.slots[i].head) }

@@ -82,6 +82,9 @@ func (l *Ledger) SpendAll(texts []string, cost int64) (room, wait int64, ok bool
 		spots[i].shard.mu.Lock()
 		now = max(now, spots[i].shard.now)
 	}
+	for i := range spots {
+		spots[i].shard.fetch(spots[i].key)
+	}
 
 	room = store.Never
 	for i := range rules {
