@@ -95,7 +95,7 @@ func TestAgainstLimiter(t *testing.T) {
 				t.Fatal(err)
 			}
 			library := newLibraryJudge(t, options.Policy)
-			err = l.judgeAll(t.Context(), options.Policy, func(_ row, v verdict) {
+			err = l.judgeAll(t.Context(), options.Policy, true, func(_ row, v verdict) {
 				r := requests[0]
 				requests = requests[1:]
 				if r.fields["n"] = strconv.Itoa(r.cost); options.CostField == "" {

@@ -38,7 +38,7 @@ func (l *requestLog) writeDecisions(ctx context.Context, w io.Writer) error {
 	group.Go(func() error {
 		defer close(judged)
 		var batch []lineVerdict
-		err := l.judgeAll(ctx, l.policy, func(r row, v verdict) {
+		err := l.judgeAll(ctx, l.policy, true, func(r row, v verdict) {
 			if batch = append(batch, lineVerdict{v, r.line()}); len(batch) == batchSize {
 				judged <- batch
 				select {

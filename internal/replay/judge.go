@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"math"
+	"runtime"
 	"time"
 
 	"github.com/rollcap/rollcap"
@@ -14,7 +15,8 @@ import (
 
 // A verdict is the answer to one request.
 type verdict struct {
-	// room and wait are the least and the longest among the enforced rules.
+	// room and wait are the least and the longest among the enforced rules, if
+	// the judge measures them.
 	room, wait             int64
 	refusedBy, wouldRefuse wire.RuleSet
 }
@@ -33,9 +35,9 @@ func (v verdict) decision() rollcap.Decision {
 type judge struct {
 	panels  []panel // by column
 	shadows wire.RuleSet
-	budget  window.Budget // without a cap, so every append succeeds
-	// warmth keeps the reads in warm from being optimised away.
-	warmth int64
+	// measures says that verdicts need their room and wait.
+	measures bool
+	budget   window.Budget // without a cap, so every append succeeds
 }
 
 // A panel is the rules of one column. They would all record the same requests, so
@@ -59,8 +61,8 @@ type seat struct {
 }
 
 // newJudge takes the log's policy, perhaps with other limits and windows.
-func (l *requestLog) newJudge(p *policy.Policy) *judge {
-	j := &judge{budget: window.Budget{Max: math.MaxInt64}}
+func (l *requestLog) newJudge(p *policy.Policy, measures bool) *judge {
+	j := &judge{measures: measures, budget: window.Budget{Max: math.MaxInt64}}
 	for i := range l.columns {
 		ids := l.columns[i].keys.count + 1
 		j.panels = append(j.panels, panel{costWord: l.columns[i].costWord, heads: make([]window.Head, ids), bodies: make([]window.Body, ids)})
@@ -105,21 +107,18 @@ func (j *judge) decide(r row) verdict {
 			if limit == rollcap.Unlimited || units == 0 && limit > 0 { // as in [policy.Rule.Check]
 				continue
 			}
-			room, wait, sure := log.Glance(now, s.window, limit, cost)
-			if !sure {
-				room, wait = log.Judge(now, s.window, limit, cost)
-			}
-			if wait == 0 {
+			if log.Fits(now, s.window, limit, cost) {
 				p.fits = true
 			} else {
 				unfit |= s.rule
 			}
-			if s.rule&j.shadows == 0 {
+			if j.measures && s.rule&j.shadows == 0 {
+				room, wait := log.Judge(now, s.window, limit, cost)
 				least, leastAfter, longest = min(least, room), min(leastAfter, room-cost), max(longest, wait)
 			}
 		}
 	}
-	if longest == 0 {
+	if unfit&^j.shadows == 0 {
 		j.record(r)
 		least = leastAfter
 	}
@@ -146,12 +145,12 @@ func (j *judge) warm(rows page, width int) {
 			sum += heads[rows[word]].Oldest()
 		}
 	}
-	j.warmth = sum
+	runtime.KeepAlive(sum)
 }
 
 // judgeAll judges the rows under a policy, and calls each for every request.
-func (l *requestLog) judgeAll(ctx context.Context, p *policy.Policy, each func(row, verdict)) error {
-	j, width := l.newJudge(p), l.width()
+func (l *requestLog) judgeAll(ctx context.Context, p *policy.Policy, measures bool, each func(row, verdict)) error {
+	j, width := l.newJudge(p, measures), l.width()
 	for i, words := range l.pages {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

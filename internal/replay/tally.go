@@ -29,7 +29,7 @@ func (l *requestLog) tally(ctx context.Context, p *policy.Policy, watched wire.R
 			t.byKey[rule] = make([]uint32, l.keysOf(rule).count+1)
 		}
 	}
-	err := l.judgeAll(ctx, p, func(r row, v verdict) {
+	err := l.judgeAll(ctx, p, false, func(r row, v verdict) {
 		if overTime != nil {
 			overTime.add(r.micros(), v)
 		}

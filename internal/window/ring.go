@@ -74,6 +74,9 @@ func (r ring) countThrough(cutoff int64) uint8 {
 func (r ring) unitsThrough(cutoff int64) int64 { return r.before(r.countThrough(cutoff)) }
 
 func (r ring) timeOfUnit(nth int64) int64 {
+	if r.units == uint32(r.n) { // each entry is one unit
+		return r.time(uint8(nth - 1))
+	}
 	return r.time(uint8(sort.Search(int(r.n)-1, func(i int) bool { return r.before(uint8(i+1)) >= nth })))
 }
 
