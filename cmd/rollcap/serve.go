@@ -27,8 +27,8 @@ type serveFlags struct {
 	policyFlags
 	server                           server.Config
 	store, secret, token, adminToken secretFlag
-	data, maxMemory, logFormat       string
-	logLevel                         slog.Level
+	data, maxMemory                  string
+	logFormat, logLevel              string
 }
 
 func newServeCommand() *cobra.Command {
@@ -54,7 +54,7 @@ func newServeCommand() *cobra.Command {
 	f.store.register(flags, "store", "disk, memory, or a redis:// or postgres:// `URL` (default: disk)")
 	f.secret.register(flags, "secret", "a `SECRET` that keys the stored digests; the same on every instance")
 	flags.DurationVar(&c.Store.Timeout, "store-timeout", batch.DefaultTimeout, "how long a call waits for the store")
-	flags.StringVar(&f.maxMemory, "max-memory", "", "the `SIZE` at which the disk or memory store takes no new entries (default: 1GiB, or a quarter of the process's memory limit)")
+	flags.StringVar(&f.maxMemory, "max-memory", "", "the `SIZE` at which the disk or memory store takes no new entries (default: 1GiB, or a quarter of the process's memory limit if that is less)")
 	flags.BoolVar(&c.Store.NoSync, "no-sync", false, "acknowledge admissions before the disk has synced them")
 	f.token.register(flags, "token", "the `TOKEN` that decisions, metrics and proxies need")
 	flags.BoolVar(&c.NoToken, "no-token", false, "let anyone who reaches a non-loopback address make decisions")
@@ -63,7 +63,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "serve TLS with the certificate in a PEM `FILE`")
 	flags.StringVar(&c.TLSKey, "tls-key", "", "the certificate's key `FILE`")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the logs' `FORMAT`: text or json")
-	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: info, warn or error")
+	flags.StringVar(&f.logLevel, "log-level", "info", "the least `LEVEL` to log: info, warn or error")
 	return command
 }
 
@@ -161,7 +161,11 @@ func (f *serveFlags) resolveAccess() (err error) {
 }
 
 func (f *serveFlags) resolveLogger(stderr io.Writer) error {
-	switch options := (&slog.HandlerOptions{Level: f.logLevel}); f.logFormat {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return fmt.Errorf("--log-level %q: want info, warn or error", f.logLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
 	case "text":
 		f.server.Logger = slog.New(slog.NewTextHandler(stderr, options))
 	case "json":

@@ -265,6 +265,7 @@ func TestServeRefusesWhatCannotBeMeant(t *testing.T) {
 		{2, "is empty", []string{"--tls-cert", "", "--tls-key", ""}},
 		{2, "only flags", []string{"redis://u:" + password + "@" + closed}},
 		{2, "for the disk store", []string{"--store", "memory", "--no-sync"}},
+		{2, "want info, warn or error", []string{"--log-level", "verbose"}},
 		{2, "512MiB", []string{"--max-memory", "512"}},
 		{2, "--tls-key", []string{"--tls-cert", "x"}},
 		{1, "empty", []string{"--token-file", writeTemporary(t, "\n")}},
