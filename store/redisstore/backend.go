@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -27,7 +28,14 @@ type backend struct {
 	timeout         time.Duration
 	waitForReplicas bool
 
+	// wary is how many more requests across slots are to peek before they hold.
+	wary atomic.Int32
+	// settling has the work that such requests leave behind.
+	settling sync.WaitGroup
+
 	mu sync.Mutex
+	// closing is set once settling may take no more.
+	closing bool
 	// nodes is nil once the backend is closed.
 	nodes map[*redis.Client]*node
 }
@@ -43,7 +51,7 @@ type tuning struct {
 	grace int64
 }
 
-var usualTuning = tuning{scripts: newScripts(batchBody), lanes: 2, now: func() int64 { return store.Clock }, grace: 1}
+var usualTuning = tuning{scripts: newScripts(usualGeometry), lanes: 2, now: func() int64 { return store.Clock }, grace: 1}
 
 // Do implements [remote.Backend].
 func (b *backend) Do(ctx context.Context, request *remote.Request) error {
@@ -53,11 +61,17 @@ func (b *backend) Do(ctx context.Context, request *remote.Request) error {
 	if slot := b.layout.slot(request.Logs[0].Digest); !slices.ContainsFunc(request.Logs[1:], func(log remote.Log) bool {
 		return b.layout.slot(log.Digest) != slot
 	}) {
-		err = b.insist(&d, &step{Request: request})
+		s := &step{Request: request}
+		if err = b.insist(&d, s); err == nil {
+			err = s.barred
+		}
 	}
 	if errors.Is(err, errSplit) {
 		d.enforce()
 		err = b.doApart(d, request)
+	}
+	if err == nil {
+		conclude(request)
 	}
 	return b.blame(ctx, err)
 }
@@ -69,7 +83,7 @@ func (b *backend) insist(d *deadline, s *step) error {
 		if err := b.run(d, s); err != nil {
 			return err
 		}
-		if s.status != statusPending || s.Op == remote.Peek || time.Until(d.at) < b.timeout/4 {
+		if !s.pending || !spends(s.Op) || time.Until(d.at) < b.timeout/4 {
 			return nil
 		}
 		if err := d.pause(attempt); err != nil {
@@ -81,6 +95,11 @@ func (b *backend) insist(d *deadline, s *step) error {
 
 // close waits for the calls in hand.
 func (b *backend) close() {
+	b.mu.Lock()
+	b.closing = true
+	b.mu.Unlock()
+	b.settling.Wait()
+
 	b.mu.Lock()
 	nodes := b.nodes
 	b.nodes = nil

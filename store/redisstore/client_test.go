@@ -87,7 +87,13 @@ func TestClosedClusterClients(t *testing.T) {
 	key := keyOn(cluster, namer, "", 0)
 	log := namer.Key("p", "", key)
 	reached, resume := make(chan struct{}), make(chan struct{})
-	client := hooked(t, cluster, gate(log, sync.OnceFunc(func() { close(reached); <-resume })))
+	pause := sync.OnceFunc(func() { close(reached); <-resume })
+	client := hooked(t, cluster, func(cmd redis.Cmder, send func() error) error {
+		if cmd.Args()[3] == log {
+			pause()
+		}
+		return send()
+	})
 	l := faulttest.Open(t, keep(t)(redisstore.New(t.Context(), client, patient)), "p", hourly(1))
 	departed, err := client.MasterForKey(t.Context(), log)
 	testkit.Must(t, err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -152,13 +153,23 @@ func TestFrozenShard(t *testing.T) {
 // A hook wraps each lone script call of a client. send makes the call.
 type hook func(cmd redis.Cmder, send func() error) error
 
-// gate calls a test's function before each script that a client sends for a key.
-func gate(key string, before func()) hook {
+// gate keeps back a client's first script for the key late. Once one for the key
+// early has run, it calls meanwhile, and then lets that go.
+func gate(early, late string, meanwhile func()) hook {
+	ran := make(chan struct{})
+	announce := sync.OnceFunc(func() { close(ran) })
+	var kept atomic.Bool
 	return func(cmd redis.Cmder, send func() error) error {
-		if args := cmd.Args(); args[0] == "evalsha" && args[3] == key {
-			before()
+		key := cmd.Args()[3]
+		if key == late && !kept.Swap(true) {
+			<-ran
+			meanwhile()
 		}
-		return send()
+		err := send()
+		if key == early && err == nil {
+			announce()
+		}
+		return err
 	}
 }
 
@@ -184,52 +195,51 @@ func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	}
 }
 
-// A stalled request has its hold on one log, and has yet to spend in the other.
+// A stalled request has its hold on one log, and has yet to reach the other.
 type stalled struct {
+	key        string
 	held, last *rollcap.Limiter // each log alone, through another store
 	resume     func() (rollcap.Decision, error)
 	cancel     func()
 }
 
-func stall(t *testing.T, cluster *redistest.Cluster, reserve bool) stalled {
-	other := open(t, cluster.URL, patient)
-	policy, rules := t.Name(), []string{"user", "game"}
-	if other.Precedes(policy, "game", "user", "k") {
+// stall has the log that is held come first in the order of logs, or second.
+func stall(t *testing.T, cluster *redistest.Cluster, reserve, heldFirst bool) stalled {
+	other, policy := open(t, cluster.URL, patient), t.Name()
+	key := straddling(cluster, other, policy)
+	rules := []string{"user", "game"}
+	if !heldFirst {
 		rules = []string{"game", "user"}
 	}
 	alone := func(rule string) *rollcap.Limiter {
 		return faulttest.Open(t, other, policy, rollcap.Rule{Name: rule, Limit: 1, Window: time.Hour})
 	}
-	if slotOf(cluster, other.Key(policy, "user", "k")) == slotOf(cluster, other.Key(policy, "game", "k")) {
-		t.Fatal("this test's name puts both logs in one slot")
-	}
 
 	reached, resume := make(chan struct{}), make(chan struct{})
-	var sent atomic.Int64
-	client := hooked(t, cluster, gate(other.Key(policy, rules[1], "k"), func() {
-		if sent.Add(1) == 2 { // the first is a peek
-			close(reached)
-			select {
-			case <-resume:
-			case <-t.Context().Done():
-			}
+	client := hooked(t, cluster, gate(other.Key(policy, rules[0], key), other.Key(policy, rules[1], key), func() {
+		close(reached)
+		select {
+		case <-resume:
+		case <-t.Context().Done():
 		}
 	}))
-	l := play(t, keep(t)(redisstore.New(t.Context(), client, patient)), policy, 1, 1)
+	s := keep(t)(redisstore.New(t.Context(), client, patient))
+	l := play(t, s, policy, 1, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	var d rollcap.Decision
 	done := make(chan error, 1)
 	go func() {
 		var err error
 		if reserve {
-			d, _, err = l.Reserve(ctx, "k", "k")
+			d, _, err = l.Reserve(ctx, key, key)
 		} else {
-			d, err = l.Allow(ctx, "k", "k")
+			d, err = l.Allow(ctx, key, key)
 		}
+		s.Settle()
 		done <- err
 	}()
 	<-reached
-	return stalled{alone(rules[0]), alone(rules[1]), func() (rollcap.Decision, error) {
+	return stalled{key, alone(rules[0]), alone(rules[1]), func() (rollcap.Decision, error) {
 		close(resume)
 		err := <-done
 		return d, err
@@ -251,7 +261,7 @@ func TestHolds(t *testing.T) {
 	contend := func(t *testing.T, p stalled) <-chan bool {
 		allowed, before := make(chan bool, 1), scriptCalls(cluster)
 		go func() {
-			d, err := p.held.Allow(t.Context(), "k")
+			d, err := p.held.Allow(t.Context(), p.key)
 			if err != nil {
 				t.Error(err)
 			}
@@ -268,8 +278,8 @@ func TestHolds(t *testing.T) {
 
 	for _, reserve := range []bool{false, true} {
 		t.Run(fmt.Sprint("released, reserve ", reserve), func(t *testing.T) {
-			p := stall(t, cluster, reserve)
-			expect(t, p.last, true, 0, "k")
+			p := stall(t, cluster, reserve, true)
+			expect(t, p.last, true, 0, p.key)
 			allowed := contend(t, p)
 			if d, err := p.resume(); err != nil || d.Allowed {
 				t.Errorf("got %+v, error %v, want a refusal", d, err)
@@ -280,60 +290,85 @@ func TestHolds(t *testing.T) {
 		})
 	}
 	t.Run("confirmed", func(t *testing.T) {
-		p := stall(t, cluster, false)
+		p := stall(t, cluster, false, true)
 		allowed := contend(t, p)
 		if d, err := p.resume(); err != nil || !d.Allowed || <-allowed {
 			t.Errorf("got %+v, error %v, want this admitted and no other", d, err)
 		}
 		before := scriptCalls(cluster)
-		expect(t, p.held, false, 0, "k")
+		expect(t, p.held, false, 0, p.key)
 		if n := scriptCalls(cluster) - before; n != 1 {
 			t.Errorf("a refusal took %d calls: the hold is still pending", n)
 		}
 	})
 	t.Run("lapsed before its release", func(t *testing.T) {
-		p := stall(t, cluster, false)
-		expect(t, p.last, true, 0, "k")
+		p := stall(t, cluster, false, true)
+		expect(t, p.last, true, 0, p.key)
 		// After a step of the clock, an admission drops the mark of the hold.
 		later := onClock(t, clusterClient(t, cluster), func() time.Time { return time.Now().Add(30 * time.Minute) }, false)
 		rule := p.held.Rules()[0]
 		rule.Limit = 2
-		expect(t, faulttest.Open(t, later, t.Name(), rule), true, 0, "k")
+		expect(t, faulttest.Open(t, later, t.Name(), rule), true, 0, p.key)
 		_, err := p.resume()
 		expectError(t, err, nil, "may stay charged")
 	})
 	t.Run("reset before its release", func(t *testing.T) {
-		p := stall(t, cluster, false)
-		expect(t, p.last, true, 0, "k")
-		testkit.Must(t, p.held.Reset(t.Context(), "k"))
+		p := stall(t, cluster, false, true)
+		expect(t, p.last, true, 0, p.key)
+		testkit.Must(t, p.held.Reset(t.Context(), p.key))
 		if d, err := p.resume(); err != nil || d.Allowed {
 			t.Errorf("got %+v, error %v, want a refusal", d, err)
 		}
 	})
 	t.Run("cancelled", func(t *testing.T) {
-		p := stall(t, cluster, false)
+		p := stall(t, cluster, false, true)
 		p.cancel()
-		expect(t, p.held, true, 0, "k")
+		expect(t, p.held, true, 0, p.key)
 	})
 	t.Run("unsettled", func(t *testing.T) {
-		p := stall(t, cluster, false)
+		p := stall(t, cluster, false, true)
 		rule := p.held.Rules()[0]
-		expect(t, faulttest.Open(t, open(t, cluster.URL, hasty), t.Name(), rule), false, 0, "k")
+		expect(t, faulttest.Open(t, open(t, cluster.URL, hasty), t.Name(), rule), false, 0, p.key)
 
 		// Once its deadline has passed it is an entry like any other.
 		later := onClock(t, clusterClient(t, cluster), func() time.Time { return time.Now().Add(30 * time.Minute) }, false)
 		l := faulttest.Open(t, later, t.Name(), rule)
-		_, err := l.Peek(t.Context(), "k")
+		_, err := l.Peek(t.Context(), p.key)
 		testkit.Must(t, err)
 		before := scriptCalls(cluster)
-		expect(t, l, false, 0, "k")
+		expect(t, l, false, 0, p.key)
 		if n := scriptCalls(cluster) - before; n != 1 {
 			t.Errorf("a refusal took %d calls: the hold is still pending", n)
 		}
 	})
-	t.Run("a refusal writes nothing", func(t *testing.T) {
-		l := play(t, open(t, cluster.URL, patient), "p", 1, 1)
-		expect(t, l, true, 0, "u", "g")
+	// Each of two requests holds the log that the other wants. The one that lacks
+	// the first log gives way, so neither has to wait for its deadline.
+	t.Run("crossed", func(t *testing.T) {
+		first, second := stall(t, cluster, false, true), stall(t, cluster, false, false)
+		refused := make(chan bool, 1)
+		go func() {
+			d, err := second.resume()
+			refused <- err == nil && !d.Allowed
+		}()
+		if d, err := first.resume(); err != nil || !d.Allowed || !<-refused {
+			t.Errorf("got %+v, error %v, want this admitted and the other refused", d, err)
+		}
+	})
+	t.Run("closing confirms", func(t *testing.T) {
+		s := open(t, cluster.URL, patient)
+		key := straddling(cluster, s, t.Name())
+		expect(t, play(t, s, t.Name(), 1, 1), true, 0, key, key)
+		s.Close()
+		if log := cluster.Shards[0].Do("get", s.Key(t.Name(), "user", key)); log[0] != 'p' {
+			t.Errorf("the log %q still has a hold", log)
+		}
+	})
+	t.Run("further refusals write nothing", func(t *testing.T) {
+		s := open(t, cluster.URL, patient)
+		l, key := play(t, s, "p", 1, 1), straddling(cluster, s, "p")
+		expect(t, l, true, 0, key, "g")
+		s.Settle()
+		expect(t, l, false, 0, key, key)
 		writes := func() (all []int) {
 			for _, shard := range cluster.Shards {
 				all = append(all, calls(shard, "set"))
@@ -342,11 +377,25 @@ func TestHolds(t *testing.T) {
 		}
 		before := fmt.Sprint(writes())
 		for i := range 10 {
-			expect(t, l, false, 0, "u", strings.Repeat("x", 1+i))
+			expect(t, l, false, 0, key, strings.Repeat("x", 1+i))
 			expect(t, l, false, 0, strings.Repeat("x", 1+i), "g")
 		}
 		if after := fmt.Sprint(writes()); after != before {
 			t.Errorf("the shards' writes went from %s to %s", before, after)
+		}
+
+		// After some admissions, the peeks stop: a hold and a confirm in each log.
+		l = play(t, s, "roomy", 100, 100)
+		key, cost := straddling(cluster, s, "roomy"), 0
+		for range 10 {
+			before := scriptCalls(cluster)
+			_, err := l.Allow(t.Context(), key, key)
+			testkit.Must(t, err)
+			s.Settle()
+			cost = scriptCalls(cluster) - before
+		}
+		if cost != 4 {
+			t.Errorf("an admission took %d script calls", cost)
 		}
 	})
 }

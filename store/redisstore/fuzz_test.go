@@ -9,7 +9,6 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/remote"
-	"github.com/rollcap/rollcap/store"
 )
 
 // FuzzURL checks that a password arrives whole if it is encoded and, if it is not,
@@ -40,38 +39,36 @@ func FuzzURL(f *testing.F) {
 	})
 }
 
-// FuzzReply checks that a step takes exactly its own bytes of a reply, refuses one
-// byte fewer, and reads the same again from what it read.
+// FuzzReply checks that a step takes exactly its own numbers of a reply, refuses
+// one fewer, and never reads a check that does not fit as one that does.
 func FuzzReply(f *testing.F) {
-	f.Add(appendNumbers([]byte{statusChanged}, 2, 0, -1, 7), uint8(0), false)
-	f.Add(appendNumbers([]byte{statusUnchanged}, 2, 0, 0, 1, 100, 3, 200), uint8(0), true)
-	f.Add(appendNumbers([]byte{statusUnchanged}, -1, 0, 0, 1, 100), uint8(0), true)
-	f.Add(appendNumbers([]byte{statusUnchanged}, store.Never, store.Never, 0), uint8(0), false)
-	f.Fuzz(func(t *testing.T, reply []byte, more uint8, list bool) {
-		take := func(reply []byte) (s *step, rest []byte, ok bool) {
-			s = &step{Request: &remote.Request{Logs: make([]remote.Log, 1+more%4)}}
-			if list {
-				s.Op, s.Logs = remote.List, s.Logs[:1]
-			}
-			rest, ok = s.takeVerdicts(reply)
-			return s, rest, ok
+	f.Add([]byte{2, 7}, uint8(remote.Spend), uint8(0), true)
+	f.Add([]byte{0, 0xff, 1, 5, 0xff}, uint8(remote.Peek), uint8(2), false)
+	f.Add([]byte{2, 1, 100, 3, 100}, uint8(remote.List), uint8(0), false)
+	f.Add([]byte{1, 0}, uint8(release), uint8(1), false)
+	f.Fuzz(func(t *testing.T, data []byte, op, more uint8, wantNext bool) {
+		whole := numbers{}
+		for _, b := range data {
+			whole = append(whole, int64(int8(b)))
 		}
-		s, rest, ok := take(reply)
+		take := func(reply numbers) (s *step, rest numbers, ok bool) {
+			s = &step{Request: &remote.Request{Op: remote.Op(op) % (release + 1), WantNextFree: wantNext}}
+			s.Logs = slices.Repeat([]remote.Log{{Cost: 2}}, int(1+more%4))
+			ok = s.takeVerdicts(&reply)
+			return s, reply, ok
+		}
+		s, rest, ok := take(whole)
 		if !ok {
 			return
 		}
-		var own []byte
 		for _, log := range s.Logs {
-			if min(log.Room, log.Wait, log.NextFree) < 0 {
-				t.Fatalf("a verdict is negative: %+v", log.Verdict)
+			if min(log.Room, log.Wait, log.NextFree) < 0 || judges(s.Op) && !s.damaged && (log.Wait == 0) != (log.Room >= log.Cost) {
+				t.Fatalf("got the verdict %+v for a cost of %d", log.Verdict, log.Cost)
 			}
-			own = appendNumbers(append(own, s.status), log.Room, log.Wait, log.NextFree)
 		}
-		for _, e := range s.Entries {
-			own = appendNumbers(own, e.Units, e.Left)
-		}
-		if again, _, ok := take(own); !ok || len(own)+len(rest) != len(reply) || !slices.Equal(again.Logs, s.Logs) || !slices.Equal(again.Entries, s.Entries) {
-			t.Errorf("%+v came back as %+v, with %d of %d bytes left", s.Request, again.Request, len(rest), len(reply))
+		own := whole[:len(whole)-len(rest)]
+		if again, _, ok := take(own); !ok || !slices.Equal(again.Logs, s.Logs) || !slices.Equal(again.Entries, s.Entries) {
+			t.Errorf("%+v came back as %+v", s.Request, again.Request)
 		}
 		if _, _, ok := take(own[:len(own)-1]); ok {
 			t.Error("a reply that is cut short was taken")

@@ -14,6 +14,8 @@ func (s *Store) LeaveHold(ctx context.Context, policy, rule, key string, window 
 	p.deadline.enforce()
 	defer p.deadline.release()
 	r, micros := s.backend.secret.Rule(policy, rule), window.Microseconds()
-	_, err := p.one(remote.Spend, &remote.Log{Digest: r.Sum(key), Window: micros, Retain: micros, Cost: 1, Limit: 1}, true)
-	return err
+	return p.one(remote.Spend, &part{logs: []remote.Log{{Digest: r.Sum(key), Window: micros, Retain: micros, Cost: 1, Limit: 1}}}, p.run)
 }
+
+// Settle waits until the holds of calls that have returned are confirmed or released.
+func (s *Store) Settle() { s.backend.settling.Wait() }

@@ -1,129 +1,102 @@
 package redisstore
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rollcap/rollcap/internal/remote"
-	"github.com/rollcap/rollcap/store"
 )
 
-// A split is a request whose logs no one script can reach, so that each takes
-// steps of its own.
-type split struct {
-	*backend
-	deadline     deadline
-	logs         []*remote.Log
-	ticket       store.Ticket
-	wantNextFree bool
-	// refused is set once a log has refused for good.
-	refused atomic.Bool
-}
+// wariness is how many admissions across slots peek first, after such a request has
+// met any obstacle. So a flood of refusals, or a shard that is down, takes few holds.
+const wariness = 8
 
-// doApart performs a request log by log. d is enforced.
-func (b *backend) doApart(d deadline, request *remote.Request) error {
-	p := &split{backend: b, deadline: d, ticket: cmp.Or(request.Ticket, remote.NewTicket()), wantNextFree: request.WantNextFree}
-	for i := range request.Logs {
-		p.logs = append(p.logs, &request.Logs[i])
+// spend admits the request if it gets a hold in every log.
+func (p *split) spend(op remote.Op) error {
+	p.ticket = cmp.Or(p.ticket, remote.NewTicket())
+	err := p.holdAll(op)
+	if err == nil && !p.refused.Load() {
+		if left := p.wary.Load(); left > 0 {
+			p.wary.CompareAndSwap(left, left-1)
+		}
+		p.settle(confirm) // a hold that is not confirmed counts all the same
+		return nil
 	}
-	var err error
-	if request.Op == remote.Spend || request.Op == remote.Reserve {
-		err = p.spend(request.Op)
-	} else {
-		err = p.all(request.Op, p.logs)
+	p.wary.Store(wariness)
+	if err == nil {
+		err = p.release(p.parts)
 	}
-	if isOutage(err) && p.refused.Load() { // not wrapped, or fail-open would admit
-		return fmt.Errorf("rollcap: a rule refuses the request, but the call could not be completed: %s", b.blame(context.Background(), err).Error())
+	if err != nil {
+		p.settle(release) // those that it cannot release stay charged
 	}
 	return err
 }
 
-// spend holds room in each log but the last, and then spends in that, which
-// decides the request. Every request takes logs in the same order, so none waits
-// on holds in a circle. Peeking first keeps the usual refusal from writing, and a
-// shard that is down from costing the others' quota.
-func (p *split) spend(op remote.Op) error {
-	slices.SortFunc(p.logs, inOrder)
-	if err := p.scout(); err != nil || p.refused.Load() {
+// holdAll asks every part at once. If one gives no hold and no final refusal, it
+// releases the parts after that, and takes them in order. It thus waits only while
+// it holds earlier logs, so no requests wait for each other in a circle.
+func (p *split) holdAll(op remote.Op) error {
+	if p.wary.Load() > 0 {
+		if err := p.all(remote.Peek, p.parts); err != nil || p.refused.Load() {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(p.parts, func(t *part) bool { return t.pending }) {
+		if err := p.all(op, p.parts); err != nil || p.refused.Load() {
+			return err
+		}
+	}
+	next := slices.IndexFunc(p.parts, func(t *part) bool { return !t.held })
+	if next < 0 {
+		return nil
+	}
+	p.wary.Store(wariness)
+	if err := p.release(p.parts[next:]); err != nil {
 		return err
 	}
-	last := len(p.logs) - 1
-	var held []*remote.Log
-	for i, log := range p.logs {
-		if _, err := p.one(op, log, i < last); err != nil {
-			p.abandon(p.logs[:min(i+1, last)])
-			return err
-		}
-		if refuses(log) {
-			err := p.all(release, held)
-			if err != nil {
-				p.abandon(held)
-			}
-			return err
-		}
-		if i < last && log.Wait == 0 { // a shadow rule that is full takes no hold
-			held = append(held, log)
+	for next < len(p.parts) {
+		t := p.parts[next]
+		switch err := p.one(op, t, p.insist); {
+		case err != nil || t.barred != nil:
+			return cmp.Or(err, t.barred)
+		case t.refused: // perhaps by holds that stayed pending too long
+			p.refused.Store(true)
+			return nil
+		case t.scattered:
+			p.parts = slices.Replace(p.parts, next, next+1, t.pieces()...)
+		default:
+			next++
 		}
 	}
-	_ = p.all(confirm, held) // a hold that is not confirmed counts all the same
 	return nil
 }
 
-// scout peeks at every log but the first, which its hold will judge. If it may not
-// come to a hold, because a peek refuses, fails or is slow, it peeks at that too.
-func (p *split) scout() error {
-	first := sync.OnceValue(func() error { return p.all(remote.Peek, p.logs[:1]) })
-	slow := time.AfterFunc(p.timeout/4, func() { _ = first() })
-	err := p.all(remote.Peek, p.logs[1:])
-	if slow.Stop() && err == nil && !p.refused.Load() {
-		return nil
-	}
-	return graver(err, first())
+func held(parts []*part) []*part {
+	return slices.DeleteFunc(slices.Clone(parts), func(t *part) bool { return !t.held })
 }
 
-func inOrder(a, b *remote.Log) int { return bytes.Compare(a.Digest[:], b.Digest[:]) }
-
-func refuses(log *remote.Log) bool { return log.Wait != 0 && !log.Shadow }
-
-// one takes a step on a copy of the log, which a queue may keep after an error.
-func (p *split) one(op remote.Op, log *remote.Log, hold bool) (status byte, err error) {
-	s := &step{hold: hold, Request: &remote.Request{Op: op, WantNextFree: p.wantNextFree, Ticket: p.ticket, Logs: []remote.Log{*log}}}
-	if err := p.insist(&p.deadline, s); err != nil {
-		return 0, err
+func (p *split) release(parts []*part) error {
+	err := p.all(release, held(parts))
+	for _, t := range parts {
+		t.held = t.held && err != nil
 	}
-	if op != confirm {
-		log.Verdict = s.Logs[0].Verdict
-	}
-	if refuses(log) && (op != remote.Peek || s.status != statusPending) {
-		p.refused.Store(true)
-	}
-	return s.status, nil
+	return err
 }
 
-func (p *split) all(op remote.Op, logs []*remote.Log) error {
-	return each(len(logs), func(i int) error {
-		status, err := p.one(op, logs[i], false)
-		// A hold that is older than its log's window has merely expired.
-		if age := p.timeout - time.Until(p.deadline.at); status == statusNoHold && age.Microseconds() < logs[i].Retain {
-			return errNoHold
-		}
-		return err
+// settle confirms or releases the holds, without keeping the caller.
+func (p *split) settle(op remote.Op) {
+	later := &split{backend: p.backend, parts: held(p.parts), ticket: p.ticket}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closing || len(later.parts) == 0 {
+		return
+	}
+	p.settling.Go(func() {
+		later.deadline = deadline{ctx: context.Background(), at: time.Now().Add(later.timeout)}
+		later.deadline.enforce()
+		defer later.deadline.release()
+		_ = later.all(op, later.parts)
 	})
-}
-
-// abandon tries to release the holds of a request that failed, without keeping
-// its caller. Those that it cannot release stay charged.
-func (p *split) abandon(held []*remote.Log) {
-	p.deadline = deadline{ctx: context.Background(), at: time.Now().Add(p.timeout)}
-	p.deadline.enforce()
-	go func() {
-		defer p.deadline.release()
-		_ = p.all(release, held)
-	}()
 }

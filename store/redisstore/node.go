@@ -10,7 +10,6 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/batch"
-	"github.com/rollcap/rollcap/internal/remote"
 )
 
 // maxChecks bounds how long one batch keeps a server from its other clients.
@@ -83,13 +82,12 @@ func (n *node) group(jobs []*job) []*call {
 // returns an error if they did not all answer. The calls hold their own errors.
 func (n *node) send(ctx context.Context, calls []*call, replicas int) error {
 	var unreplicated error
-	stalled := n.stall.Load()
-	if stalled != nil {
+	if stalled := n.stall.Load(); stalled != nil {
 		unreplicated = stalled.err()
 	}
-	wait := stalled == nil && replicas > 0 && slices.ContainsFunc(calls, (*call).needsReplicas)
+	wait := unreplicated == nil && replicas > 0 && slices.ContainsFunc(calls, (*call).needsReplicas)
 	if c := calls[0]; len(calls) == 1 && !wait && !c.jobs[0].Item.asking {
-		_ = n.client.Process(ctx, c.command(ctx, n.backend, stalled != nil))
+		_ = n.client.Process(ctx, c.command(ctx, n.backend, unreplicated))
 		return unreplicated
 	}
 	pipe := n.client.Pipeline()
@@ -97,7 +95,7 @@ func (n *node) send(ctx context.Context, calls []*call, replicas int) error {
 		if c.jobs[0].Item.asking {
 			pipe.Do(ctx, "asking")
 		}
-		_ = pipe.Process(ctx, c.command(ctx, n.backend, stalled != nil))
+		_ = pipe.Process(ctx, c.command(ctx, n.backend, unreplicated))
 	}
 	if !wait {
 		_, _ = pipe.Exec(ctx)
@@ -115,7 +113,7 @@ func (n *node) send(ctx context.Context, calls []*call, replicas int) error {
 	if err != nil {
 		return explain(err)
 	}
-	stalled = &stall{answered: answered, asked: replicas}
+	stalled := &stall{answered: answered, asked: replicas}
 	n.stall.CompareAndSwap(nil, stalled)
 	return stalled.err()
 }
@@ -155,9 +153,7 @@ func (n *node) doubt() {
 }
 
 func (c *call) needsReplicas() bool {
-	return slices.ContainsFunc(c.jobs, func(j *job) bool {
-		return j.Item.Op != remote.Peek && j.Item.Op != remote.List && j.Item.Op != confirm
-	})
+	return slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Item.needsReplicas() })
 }
 
 func (c *call) fail(err error) {

@@ -5,7 +5,6 @@ package redisstore_test
 import (
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -23,11 +22,11 @@ var (
 )
 
 // straddling returns a key whose user log lies on the first shard, and whose game
-// log lies on the last and is taken first or not.
-func straddling(c *redistest.Cluster, s *redisstore.Store, gameFirst bool) string {
+// log lies on the last, and so comes later in the order of logs.
+func straddling(c *redistest.Cluster, s *redisstore.Store, policy string) string {
+	shard := func(rule, key string) int { return slotOf(c, s.Key(policy, rule, key)) * 3 / 16384 }
 	for i := 0; ; i++ {
-		key := fmt.Sprint(i)
-		if s.Precedes("p", "game", "user", key) == gameFirst && shardOf(c, s, "user", key) == 0 && shardOf(c, s, "game", key) == 2 {
+		if key := fmt.Sprint(i); shard("user", key) == 0 && shard("game", key) == 2 {
 			return key
 		}
 	}
@@ -39,16 +38,16 @@ func TestOutageDoesNotOverrideARefusal(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			cluster := redistest.StartCluster(t, "cluster-node-timeout 600000")
-			s := open(t, cluster.URL, hasty)
-			l := failOpen(t, s, userRule, gameRule)
-			keys := []string{straddling(cluster, s, true), straddling(cluster, s, false)}
-			for _, key := range keys {
-				expect(t, l, true, 0, key, key)
-			}
+			s, wary := open(t, cluster.URL, hasty), open(t, cluster.URL, hasty)
+			// The second has had a refusal, and so peeks first.
+			limiters, key := []*rollcap.Limiter{failOpen(t, s, userRule, gameRule), failOpen(t, wary, userRule, gameRule)}, straddling(cluster, s, "p")
+			expect(t, limiters[0], true, 0, key, key)
+			s.Settle()
+			expect(t, limiters[1], false, 0, key, key)
 			cluster.Shards[2].Signal(signal)
 
 			var group sync.WaitGroup
-			for _, key := range keys {
+			for _, l := range limiters {
 				group.Go(func() {
 					if d, err := l.Allow(t.Context(), key, key); d.Allowed {
 						t.Errorf("got %+v, error %v, for a user who has no room", d, err)
@@ -61,7 +60,7 @@ func TestOutageDoesNotOverrideARefusal(t *testing.T) {
 					}
 				})
 			}
-			if d, err := l.Allow(t.Context(), "fresh", keys[0]); err != nil || !d.Degraded {
+			if d, err := limiters[1].Allow(t.Context(), "fresh", key); err != nil || !d.Degraded {
 				t.Errorf("got %+v, error %v, want a degraded admission where no rule refuses", d, err)
 			}
 			group.Wait()
@@ -73,18 +72,15 @@ func TestRefusalAfterAHold(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, "cluster-node-timeout 600000")
 	other := open(t, cluster.URL, patient)
-	key := straddling(cluster, other, true)
+	key := straddling(cluster, other, "p")
 	user := faulttest.Open(t, other, "p", userRule)
 	// refuse fills the user's log once the game's has been taken, and then calls meanwhile.
 	refuse := func(shadow bool, meanwhile func()) (rollcap.Decision, error) {
-		var sent atomic.Int64
-		client := hooked(t, cluster, gate(other.Key("p", "user", key), func() {
-			if sent.Add(1) == 2 { // the first is a peek
-				if _, err := user.Allow(t.Context(), key); err != nil {
-					t.Error(err)
-				}
-				meanwhile()
+		client := hooked(t, cluster, gate(other.Key("p", "game", key), other.Key("p", "user", key), func() {
+			if _, err := user.Allow(t.Context(), key); err != nil {
+				t.Error(err)
 			}
+			meanwhile()
 		}))
 		testkit.Must(t, user.Reset(t.Context(), key))
 		l := failOpen(t, keep(t)(redisstore.New(t.Context(), client, patient)), userRule, gameRule)

@@ -1,106 +1,69 @@
 -- A log is read once for a batch, changed in memory and written at the end. It has
 --   run      its newest entries
---   tickets  a ticket, time and units for each reservation in run
+--   now      the batch's time, or its newest entry's if that is later
+--   added    the units that the batch has admitted, which are not yet in run
+--   retain   how long to keep those; weighted is set if they must be one record
+--   window   the one last counted, with its live units and perhaps the oldest's time
+--   untidy   set if an admission has work to do first
+--   dirty    set if it must be written although nothing is added
+--   tickets  a ticket, time and units for each reservation in run, if any
 --   holds    the same and a deadline, for each hold that is pending
---   levels   only if it is long: the runs that lead to its older entries
--- A short log is a string. A long one is a hash, with that string as its head.
-
-local TICKET, TICKET_BYTES = '>c8I7I4', 19
-local HOLD, HOLD_BYTES = '>c8I7I4I7', 26
-
-local rare -- see rare.lua
+--   sealed   only if it is long: the units in its tree, with the first of their
+--            times, and the time from which run is free to start
+-- A short log is a string. A long one is a hash, with such a string as its head.
 
 -- decode fills in a log from a head that is more than a run.
 local function decode(log, head)
-  local at
-  log.run, log.tickets, log.holds, at = unpackAt('>xI4c0I4c0I4c0', head)
-  assert(#log.tickets % TICKET_BYTES == 0 and #log.holds % HOLD_BYTES == 0)
-  while at <= #head do
-    log.levels = log.levels or {}
-    log.levels[#log.levels + 1], at = unpackAt('>I4c0', head, at)
+  local form, run, tickets, holds, at = unpackAt(HEAD, head)
+  assert(form == 'm' and #tickets % TICKET_BYTES == 0 and #holds % HOLD_BYTES == 0)
+  log.run, log.tickets, log.holds = run, tickets ~= '' and tickets, holds ~= '' and holds
+  if log.hashed then
+    log.sealed, log.first, log.free, at = unpackAt(SEALED, head, at)
+    if log.free > log.now then log.now = log.free end
   end
+  assert(at == #head + 1)
 end
 
--- load returns the log at key, given its place in heads.
-local function load(key, head)
-  local other = head == true
-  -- The log's own now is never before its newest entry.
-  local log = {key = key, run = head or EMPTY, now = now, window = false, live = 0, expires = false}
-  if other then
-    log.hashed, log.fields, log.changed = true, {}, {}
-    head = assert(call('HGET', key, 'head'))
-  elseif not head then
-    return log
+-- count finds the units in a window.
+local function count(log, window)
+  local gone, live, oldest, last, n = through(log.run, log.now - window)
+  if last > log.now then
+    log.now = last
+    gone, live, oldest = through(log.run, last - window)
   end
-  if byte(head) == 109 then decode(log, head) end
-  assert(not log.levels == not other)
-  local n, width = measure(log.run)
-  local newest = n > 0 and timeAt(log.run, width, n) or log.levels and rare().firstFreeTime(log) or 0
-  if newest > now then log.now = newest end
-  return log
-end
-
--- liveUnits returns the units in the window, and remembers them for the batch.
-local function liveUnits(log, window)
-  if log.window ~= window then
-    local live = log.levels and rare().sealedUnitsAfter(log, log.now - window) or 0
-    local _, units = through(log.run, log.now - window)
-    log.window, log.live = window, live + units
+  local untidy = gone > 0 or n >= SHORT or log.tickets or log.holds
+  if log.sealed then
+    local units, first, stale = log.sealed, log.first, false
+    if first <= log.now - window then units, first, stale = rare().tree().after(log, log.now - window) end
+    if units > 0 then live, oldest = live + units, first end
+    untidy = untidy or stale or n >= LEAF
   end
-  return log.live
+  assert(live >= 0)
+  log.window, log.live, log.oldest, log.untidy = window, live + log.added, oldest, untidy
 end
 
--- untilGone returns the time until the nth newest unit leaves the window.
-local function untilGone(log, window, nth)
-  local time, left = nthNewest(log.run, nth)
-  return (time or rare().timeOfSealedUnit(log, left)) + window - now
-end
-
--- makeRoom drops entries that nobody counts, and seals a full run. It may find a
--- long log damaged, so it is apart from record, which cannot fail.
-local function makeRoom(log, retain)
-  local cutoff = log.now - retain
-  if log.levels then rare().dropOldestLeaf(log, cutoff) end
-  local gone, _, n = through(log.run, cutoff)
-  local tickets = log.tickets
-  if gone > 0 and not log.levels then
+-- tidy drops entries that nobody counts and holds that lapsed by a time, and seals
+-- a full run. It comes before an admission, since it may find a long log damaged.
+local function tidy(log, retain, lapsed)
+  local cutoff, tickets, holds = log.now - retain, log.tickets, log.holds
+  if log.sealed and log.first <= cutoff then rare().tree().dropOldestLeaf(log, cutoff) end
+  local gone, _, _, _, n, width = through(log.run, cutoff)
+  local most = log.sealed and LEAF or SHORT
+  if gone > 0 and not log.sealed then
     -- In a weighted run, the last total to go stays as the base.
-    local _, width = measure(log.run)
-    log.run = gone == n and EMPTY or sub(log.run, 1, 1) .. sub(log.run, width * gone + 2)
+    log.run = gone == n and EMPTY or (width == PLAIN and 'p' or 'w') .. sub(log.run, width * gone + 2)
     if tickets then
       local at = 1
       while at < #tickets and unpackAt('>I7', tickets, at + 8) <= cutoff do at = at + TICKET_BYTES end
-      log.tickets = sub(tickets, at)
+      log.tickets = at < #tickets and sub(tickets, at)
     end
-  elseif n >= LEAF or tickets and #tickets >= LEAF * TICKET_BYTES then
-    rare().seal(log)
+  elseif (n >= most or tickets and #tickets >= most * TICKET_BYTES) and not rare().tree().seal(log) then
+    log.weighted = true
   end
   -- Holds lapse in about the order that they were made.
-  while log.holds and log.holds ~= '' and unpackAt('>I7', log.holds, 1 + TICKET_BYTES) <= now do
-    log.holds = sub(log.holds, HOLD_BYTES + 1)
+  while holds and unpackAt('>I7', holds, 1 + TICKET_BYTES) <= lapsed do
+    holds = #holds > HOLD_BYTES and sub(holds, HOLD_BYTES + 1)
+    log.holds = holds
   end
-end
-
--- record adds an entry, whose window was the last given to liveUnits.
-local function record(log, units, retain)
-  log.run, log.live = append(log.run, log.now, units, LEAF), log.live + units
-  if not log.expires or log.now + retain > log.expires then log.expires = log.now + retain end
-end
-
--- save writes a log that has changed. Only a new entry moves its expiry.
-local function save(log)
-  local head, expires = log.run, log.expires and string.format('%d', log.expires / 1000 + grace)
-  local tickets, holds = log.tickets or '', log.holds or ''
-  if log.levels or tickets ~= '' or holds ~= '' then
-    head = pack('>c1I4c0I4c0I4c0', 'm', #head, head, #tickets, tickets, #holds, holds)
-  end
-  if log.levels then
-    rare().saveLong(log, head, expires)
-  elseif log.run == EMPTY then
-    call('UNLINK', log.key)
-  elseif expires then
-    call('SET', log.key, head, 'PXAT', expires)
-  else
-    call('SET', log.key, head, 'KEEPTTL')
-  end
+  log.untidy = false
 end

@@ -3,69 +3,51 @@
 -- distinct time that time and a running total. Totals are doubles.
 
 local call, pack, unpackAt, sub, byte = redis.call, struct.pack, struct.unpack, string.sub, string.byte
-local EMPTY, PLAIN, WEIGHTED = 'p', 7, 15
-
--- measure returns the number of records and their width, which tells the form.
-local function measure(run)
-  local form = byte(run)
-  if form == 112 and #run % PLAIN == 1 then return (#run - 1) / PLAIN, PLAIN end
-  if form == 119 and #run % WEIGHTED == 9 and #run > 9 then return (#run - 9) / WEIGHTED, WEIGHTED end
-  error('not a run')
-end
-
-local function timeAt(run, width, i) return (unpackAt('>I7', run, width * i - 5)) end
-
-local function totalAt(run, width, i)
-  if width == PLAIN then return i end
-  return (unpackAt('>d', run, WEIGHTED * i + 2))
-end
 
 -- through returns the number of records made at or before time, the units in the
--- rest, and the number of all records.
+-- rest and the time of their first, and then the run's last time, number of records
+-- and their width. It raises an error on what is not a run.
 local function through(run, time)
-  local n, width = measure(run)
-  local low, high, probe = 0, n, 1 -- the oldest record usually settles it
-  while low < high do
-    if timeAt(run, width, probe) <= time then low = probe else high = probe - 1 end
-    probe = high - (high - low - (high - low) % 2) / 2
+  if run == EMPTY then return 0, 0, nil, -1, 0, PLAIN end
+  local size, form, first = #run, unpackAt('>BI7', run)
+  local n, width, last, total = (size - 1) / PLAIN, PLAIN, first
+  if form ~= 112 or size % PLAIN ~= 1 then
+    assert(form == 119 and size % WEIGHTED == 9)
+    n, width, first = (size - 9) / WEIGHTED, WEIGHTED, unpackAt('>I7', run, 10)
+    last, total = unpackAt('>I7d', run, size - 14)
+  elseif n > 1 then
+    last = unpackAt('>I7', run, size - 6)
   end
-  if width == PLAIN then return low, n - low, n end
-  return low, totalAt(run, width, n) - totalAt(run, width, low), n
-end
-
--- nthNewest returns the time of the record with the nth newest unit, and that
--- unit's place in it. In too short a run it returns nil, and the units left over.
-local function nthNewest(run, nth)
-  local n, width = measure(run)
-  local older = totalAt(run, width, n) - nth
-  local base = totalAt(run, width, 0)
-  if older < base then return nil, base - older end
-  if width == PLAIN then return timeAt(run, width, older + 1), 1 end
-  local low, high = 1, n
-  while low < high do
-    local probe = (low + high - (low + high) % 2) / 2
-    if totalAt(run, width, probe) > older then high = probe else low = probe + 1 end
-  end
-  return timeAt(run, width, low), totalAt(run, width, low) - older
-end
-
--- append adds units at a time no earlier than any in the run. A plain run stays
--- plain, if it can, until it has most records.
-local function append(run, time, units, most)
-  local n, width = measure(run)
-  if width == PLAIN and units == 1 and n < most then return run .. pack('>I7', time) end
-  local base = totalAt(run, width, 0)
-  if width == PLAIN or base > 2 ^ 40 then -- totals must stay exact for ever
-    local parts = {pack('>c1d', 'w', 0)}
-    for i = 1, n do
-      local at = timeAt(run, width, i)
-      if i == n or at < timeAt(run, width, i + 1) then
-        parts[#parts + 1] = pack('>I7d', at, totalAt(run, width, i) - base)
-      end
+  local gone = 0
+  if last <= time then
+    return n, 0, nil, last, n, width
+  elseif first <= time then
+    local kept, probe = n, 2 -- usually few have gone
+    gone, first = 1, last
+    while probe < kept do
+      local at = unpackAt('>I7', run, width * probe - 5)
+      if at <= time then gone = probe else kept, first = probe, at end
+      probe = (gone + kept + (gone + kept) % 2) / 2
     end
-    run, n = table.concat(parts), #parts - 1
   end
-  local record = pack('>I7d', time, totalAt(run, WEIGHTED, n) + units)
-  if n > 0 and timeAt(run, WEIGHTED, n) == time then return sub(run, 1, -WEIGHTED - 1) .. record end
-  return run .. record
+  return gone, total and total - unpackAt('>d', run, WEIGHTED * gone + 2) or n - gone, first, last, n, width
+end
+
+-- appendWeighted adds units at a time no earlier than any in a sound run, and
+-- returns a weighted one.
+local function appendWeighted(run, time, units)
+  if run == EMPTY then return pack('>c1dI7d', 'w', 0, time, units) end
+  local plain = byte(run) == 112
+  local base = not plain and unpackAt('>d', run, 2)
+  if plain or base > 2 ^ 40 then -- totals must stay exact for ever
+    local parts, previous = {pack('>c1d', 'w', 0)}, nil
+    for at = plain and 2 or 10, #run, plain and PLAIN or WEIGHTED do
+      local made = unpackAt('>I7', run, at)
+      local total = plain and (at + 5) / PLAIN or unpackAt('>d', run, at + 7) - base
+      parts[#parts + (made == previous and 0 or 1)], previous = pack('>I7d', made, total), made
+    end
+    run = table.concat(parts)
+  end
+  local last, total = unpackAt('>I7d', run, #run - 14)
+  return (last == time and sub(run, 1, -WEIGHTED - 1) or run) .. pack('>I7d', time, total + units)
 end

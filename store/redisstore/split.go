@@ -1,0 +1,120 @@
+package redisstore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcap/rollcap/internal/remote"
+	"github.com/rollcap/rollcap/store"
+)
+
+// A split is a request whose logs no one script can reach.
+type split struct {
+	*backend
+	deadline     deadline
+	parts        []*part
+	ticket       store.Ticket
+	wantNextFree bool
+	// refused is set once a log has refused for good.
+	refused atomic.Bool
+}
+
+// A part is the logs of a split that lie in one slot, and how its last step ended.
+type part struct {
+	logs []remote.Log
+	outcome
+	// held is set while it may have holds.
+	held bool
+	// scattered is set if its slot is moving, so that its logs must go one by one.
+	scattered bool
+}
+
+// doApart performs a request slot by slot. d is enforced.
+func (b *backend) doApart(d deadline, request *remote.Request) (err error) {
+	logs := slices.Clone(request.Logs)
+	slices.SortFunc(logs, b.layout.inOrder)
+	p := &split{backend: b, deadline: d, parts: b.layout.divide(logs), ticket: request.Ticket, wantNextFree: request.WantNextFree}
+	if spends(request.Op) {
+		err = p.spend(request.Op)
+	} else {
+		err = p.all(request.Op, p.parts)
+	}
+	if isOutage(err) && p.refused.Load() { // not wrapped, or fail-open would admit
+		return fmt.Errorf("rollcap: a rule refuses the request, but the call could not be completed: %s", b.blame(context.Background(), err).Error())
+	}
+	for i, log := range request.Logs {
+		place, _ := slices.BinarySearchFunc(logs, log, b.layout.inOrder)
+		request.Logs[i].Verdict = logs[place].Verdict
+	}
+	return err
+}
+
+// inOrder is the order of logs that all instances share.
+func (l layout) inOrder(a, b remote.Log) int {
+	return cmp.Or(l.slot(a.Digest)-l.slot(b.Digest), bytes.Compare(a.Digest[:], b.Digest[:]))
+}
+
+// divide takes logs that are in order.
+func (l layout) divide(logs []remote.Log) (parts []*part) {
+	for from, to := 0, 1; from < len(logs); to++ {
+		if to == len(logs) || l.slot(logs[to].Digest) != l.slot(logs[from].Digest) {
+			parts, from = append(parts, &part{logs: logs[from:to]}), to
+		}
+	}
+	return parts
+}
+
+func (t *part) pieces() []*part {
+	pieces := make([]*part, len(t.logs))
+	for i := range pieces {
+		pieces[i] = &part{logs: t.logs[i : i+1]}
+	}
+	return pieces
+}
+
+// all takes a step in each part at once. One that is scattered gets a peek in place
+// of a hold, which must not be half taken.
+func (p *split) all(op remote.Op, parts []*part) error {
+	return each(len(parts), func(i int) error {
+		switch err := p.one(op, parts[i], p.run); {
+		case err != nil || !parts[i].scattered:
+			return err
+		case spends(op):
+			return p.all(remote.Peek, parts[i].pieces())
+		}
+		return p.all(op, parts[i].pieces())
+	})
+}
+
+// one takes a step on copies of the part's logs, which a queue may keep after an
+// error. A step that spends takes holds.
+func (p *split) one(op remote.Op, t *part, run func(*deadline, *step) error) error {
+	s := &step{hold: spends(op), Request: &remote.Request{Op: op, WantNextFree: p.wantNextFree, Ticket: p.ticket, Logs: slices.Clone(t.logs)}}
+	err := run(&p.deadline, s)
+	if t.scattered = errors.Is(err, errSplit); t.scattered {
+		t.outcome = outcome{}
+		return nil
+	}
+	if err != nil {
+		t.held = t.held || s.hold
+		return err
+	}
+	t.outcome, t.held = s.outcome, s.hold && !s.refused && s.barred == nil
+	if judges(op) {
+		copy(t.logs, s.Logs)
+	}
+	if s.refused && !s.pending {
+		p.refused.Store(true)
+	}
+	// A hold that is older than its log's window has merely expired.
+	if s.lostFor > 0 && (p.timeout-time.Until(p.deadline.at)).Microseconds() < s.lostFor {
+		return errNoHold
+	}
+	return nil
+}

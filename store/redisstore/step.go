@@ -1,0 +1,176 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/rollcap/rollcap/internal/remote"
+	"github.com/rollcap/rollcap/store"
+)
+
+// The script's operations are those of package remote, and these two on a hold.
+const (
+	confirm = remote.List + 1
+	release = remote.List + 2
+)
+
+func spends(op remote.Op) bool { return op == remote.Spend || op == remote.Reserve }
+
+func judges(op remote.Op) bool { return spends(op) || op == remote.Peek }
+
+// A step is a request, or part of one, whose logs lie in one slot.
+type step struct {
+	*remote.Request
+	// hold marks what the step records as pending.
+	hold bool
+	// alone gives it a script call to itself, and asking sends ASKING first.
+	alone, asking bool
+	outcome
+}
+
+// An outcome is the script's answer, beside the verdicts.
+type outcome struct {
+	// pending is set if only holds that are pending have refused.
+	refused, pending bool
+	damaged          bool
+	// lostFor is the longest retention of the logs in which a release found
+	// entries, but not its hold.
+	lostFor int64
+	// barred is why a step that fits was not recorded.
+	barred error
+}
+
+func (s *step) needsReplicas() bool {
+	return s.Op != remote.Peek && s.Op != remote.List && s.Op != confirm
+}
+
+const checkBytes = 38
+
+// A check's mode is a sum of these.
+const (
+	modeWantNext = 1 << iota
+	modeShadow
+	modeHold
+)
+
+// A check's first byte says if lua/batch.lua may serve it without its general
+// part. If so, the mode is added.
+const (
+	notQuick   byte = 0
+	quickPeek       = 2
+	quickSpend      = 4
+)
+
+// appendCheck encodes the ith log, whose key has a place among the call's.
+func (s *step) appendCheck(input []byte, i, place int, barred bool) []byte {
+	log := &s.Logs[i]
+	op, limit := s.Op, log.Limit
+	switch {
+	case op == remote.List:
+		limit = store.MaxEntries
+	case barred && spends(op):
+		op = remote.Peek
+	}
+	mode := modeWantNext*flag(s.WantNextFree) + modeShadow*flag(log.Shadow) + modeHold*flag(s.hold)
+	quick := notQuick
+	if log.Cost == 1 && log.Limit > 0 && log.Retain == log.Window && mode <= modeWantNext {
+		switch op {
+		case remote.Peek:
+			quick = quickPeek + mode
+		case remote.Spend:
+			quick = quickSpend + mode
+		}
+	}
+	input = binary.LittleEndian.AppendUint16(append(input, quick, flag(i < len(s.Logs)-1)), uint16(place))
+	input = binary.LittleEndian.AppendUint32(appendNumbers(input, log.Window), uint32(limit))
+	input = appendNumbers(append(input, byte(op), mode), log.Retain)
+	input = binary.LittleEndian.AppendUint32(input, uint32(log.Cost))
+	return binary.BigEndian.AppendUint64(input, uint64(s.Ticket))
+}
+
+// Times travel as doubles, which are what Lua has.
+func appendNumbers(data []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(float64(n)))
+	}
+	return data
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// numbers are the rest of a reply, or nil once more were taken than it had.
+type numbers []int64
+
+func (n *numbers) take() (first int64) {
+	if len(*n) == 0 {
+		*n = nil
+		return -1
+	}
+	first, *n = (*n)[0], (*n)[1:]
+	return first
+}
+
+func (n *numbers) takeDuration() int64 {
+	if d := n.take(); d > 0 {
+		return d
+	}
+	return store.Never
+}
+
+// takeVerdicts returns false if the reply is cut short. A check's answer is one
+// negative number if its log is damaged, and otherwise:
+//
+//	a judgement  the room before the request; if that is less than the cost, the wait
+//	             and whether holds alone cause it; if wanted, the time until more room
+//	a list       the number of entries, and the units and time left of each
+//	the others   whether a hold is lost
+func (s *step) takeVerdicts(reply *numbers) bool {
+	s.outcome = outcome{}
+	for i := range s.Logs {
+		switch log, first := &s.Logs[i], reply.take(); {
+		case first < 0:
+			s.damaged = true
+		case judges(s.Op):
+			if log.Verdict = (store.Verdict{Room: first}); log.Room < log.Cost {
+				log.Wait = reply.takeDuration()
+				if pending := reply.take() == 1; !log.Shadow {
+					s.refused, s.pending = true, pending && (s.pending || !s.refused)
+				}
+			}
+			if s.WantNextFree {
+				log.NextFree = reply.takeDuration()
+			}
+		case s.Op == remote.List:
+			for range min(first, store.MaxEntries) {
+				s.Entries = append(s.Entries, store.Entry{Units: reply.take(), Left: reply.take()})
+			}
+		case first == 1 && !log.Shadow: // a shadow rule that is full takes no hold
+			s.lostFor = max(s.lostFor, log.Retain)
+		}
+	}
+	return *reply != nil
+}
+
+func refuses(log remote.Log) bool { return log.Wait != 0 && !log.Shadow }
+
+// conclude turns the script's verdicts into those once the whole request is done.
+func conclude(r *remote.Request) {
+	if !judges(r.Op) {
+		return
+	}
+	admitted := spends(r.Op) && !slices.ContainsFunc(r.Logs, refuses)
+	for i := range r.Logs {
+		switch log := &r.Logs[i]; {
+		case admitted && log.Wait == 0:
+			log.Room -= log.Cost
+		case log.Room == log.Limit && log.Limit > 0:
+			log.NextFree = 0
+		}
+	}
+}
