@@ -1,12 +1,11 @@
 package redisstore
 
 import (
-	"cmp"
 	"crypto/sha1"
 	"embed"
 	"encoding/hex"
+	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -34,25 +33,27 @@ var usualGeometry = geometry{short: 128, leaf: 64, fan: 32}
 // batchSource joins the batch script. Lua has no constants, and a variable that a
 // function shares costs an allocation in every call.
 func batchSource(g geometry) string {
-	number := strconv.Itoa
-	constants := map[string]string{
-		"SHORT": number(g.short), "LEAF": number(g.leaf), "FAN": number(g.fan),
-		"EMPTY": "'p'", "PLAIN": "7", "WEIGHTED": "15",
-		"HEAD": "'>c1I4c0I4c0I4c0'", "SEALED": "'>dI7I7'",
-		"TICKET": "'>c8I7I4'", "TICKET_BYTES": "19", "HOLD_RECORD": "'>c8I7I4I7'", "HOLD_BYTES": "26",
+	constants := map[string]any{
+		// The stored forms. ONE_HOLD_BYTES is what a lone hold adds to a run.
+		"SHORT": g.short, "LEAF": g.leaf, "FAN": g.fan, "EMPTY": "'p'", "PLAIN": 7, "WEIGHTED": 15,
+		"HEAD": "'>c1I4c0I4c0I4c0'", "SEALED": "'>dI7I7'", "TICKET": "'>c8I7I4'", "TICKET_BYTES": 19,
+		"HOLD_RECORD": "'>c8I7I4I7'", "HOLD_BYTES": 26, "ONE_HOLD_BYTES": 39,
 
-		"QUICK_CHECK": "'<BBHdI4'", "CHECK": "'<xxHdI4BBdI4'", "CHECK_BYTES": number(checkBytes),
-		"QUICK_SPEND": number(quickSpend), "SPEND": number(int(remote.Spend)),
-		"RESERVE": number(int(remote.Reserve)), "PEEK": number(int(remote.Peek)), "RESET": number(int(remote.Reset)),
-		"LIST": number(int(remote.List)), "CONFIRM": number(int(confirm)), "RELEASE": number(int(release)),
-		"WANT_NEXT": number(modeWantNext), "SHADOW": number(modeShadow), "HOLD": number(modeHold),
-		"NEVER": "-1", "DAMAGED": "-1",
+		// Checks and their answers, as in step.go.
+		"QUICK_CHECK": "'<BBHdI4'", "CHECK": "'<xxHdI4BBdI4'", "TICKET_AT": checkBytes - 8, "CHECK_BYTES": checkBytes,
+		"NOT_QUICK": notQuick, "QUICK_CONFIRM": quickConfirm, "QUICK_PEEK": quickPeek, "QUICK_SPEND": quickSpend,
+		"NOT_LAST": notLast, "LAST_OF_HOLD": lastOfHold, "WANT_NEXT": modeWantNext, "SHADOW": modeShadow, "HOLD": modeHold,
+		"SPEND": remote.Spend, "RESERVE": remote.Reserve, "PEEK": remote.Peek, "RESET": remote.Reset, "LIST": remote.List,
+		"CONFIRM": confirm, "RELEASE": release, "NEVER": -1, "DAMAGED": -1,
 	}
 	source := "local function general(keys, heads, input, reply, now, grace, holdFor)\n" +
 		strings.Replace(lua("run", "ticket", "rare", "log", "check", "save"), "TREE", lua("tree"), 1) +
 		"return check, record, saveAll\nend\n" + lua("batch")
 	return regexp.MustCompile(`\b[A-Z_]+\b`).ReplaceAllStringFunc(source, func(name string) string {
-		return cmp.Or(constants[name], name)
+		if value, ok := constants[name]; ok {
+			return fmt.Sprint(value)
+		}
+		return name
 	})
 }
 

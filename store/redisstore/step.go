@@ -54,13 +54,34 @@ const (
 	modeHold
 )
 
-// A check's first byte says if lua/batch.lua may serve it without its general
-// part. If so, the mode is added.
+// A check's first byte says if lua/batch.lua may serve it without its general part.
 const (
-	notQuick   byte = 0
-	quickPeek       = 2
-	quickSpend      = 4
+	notQuick     = 0
+	quickConfirm = 1
+	// modeWantNext may be added to these two.
+	quickPeek  = 2
+	quickSpend = 4
 )
+
+// Its second says where it stands in its step.
+const (
+	notLast = iota
+	last
+	lastOfHold
+)
+
+func (s *step) quickness(op remote.Op, log *remote.Log) byte {
+	switch {
+	case op == confirm:
+		return quickConfirm
+	case log.Cost != 1 || log.Limit == 0 || log.Retain != log.Window || log.Shadow:
+	case op == remote.Peek:
+		return quickPeek + flag(s.WantNextFree)
+	case op == remote.Spend:
+		return quickSpend + flag(s.WantNextFree)
+	}
+	return notQuick
+}
 
 // appendCheck encodes the ith log, whose key has a place among the call's.
 func (s *step) appendCheck(input []byte, i, place int, barred bool) []byte {
@@ -73,16 +94,11 @@ func (s *step) appendCheck(input []byte, i, place int, barred bool) []byte {
 		op = remote.Peek
 	}
 	mode := modeWantNext*flag(s.WantNextFree) + modeShadow*flag(log.Shadow) + modeHold*flag(s.hold)
-	quick := notQuick
-	if log.Cost == 1 && log.Limit > 0 && log.Retain == log.Window && mode <= modeWantNext {
-		switch op {
-		case remote.Peek:
-			quick = quickPeek + mode
-		case remote.Spend:
-			quick = quickSpend + mode
-		}
+	standing := byte(notLast)
+	if i == len(s.Logs)-1 {
+		standing = last + flag(s.hold)
 	}
-	input = binary.LittleEndian.AppendUint16(append(input, quick, flag(i < len(s.Logs)-1)), uint16(place))
+	input = binary.LittleEndian.AppendUint16(append(input, s.quickness(op, log), standing), uint16(place))
 	input = binary.LittleEndian.AppendUint32(appendNumbers(input, log.Window), uint32(limit))
 	input = appendNumbers(append(input, byte(op), mode), log.Retain)
 	input = binary.LittleEndian.AppendUint32(input, uint32(log.Cost))

@@ -2,9 +2,9 @@
 -- step.go is the other end of those, and of the reply.
 --
 -- This file itself serves the usual check, without a function or a table of its
--- own: one unit, in a short plain run that no other check of the batch names. All
--- else goes to general, which script.go makes of the other files. It also puts in
--- the value of each name in capitals.
+-- own: one unit, or its hold, in a short plain run that no other check of the batch
+-- names. All else goes to general, which script.go makes of the other files. That
+-- also puts in the value of each name in capitals.
 --
 -- Numbers are only ever packed or formatted with %d: Lua's own conversion keeps 14
 -- digits, and a time has 16.
@@ -12,7 +12,7 @@
 local call, pack, unpackAt, keys, input = redis.call, struct.pack, struct.unpack, KEYS, ARGV[1]
 
 -- grace is the milliseconds that a key outlasts its entries.
-local now, grace, holdFor, position = unpackAt('<ddd', input)
+local now, grace, holdFor, start = unpackAt('<ddd', input)
 if now < 0 then
   local time = call('TIME')
   now = time[1] * 1000000 + time[2]
@@ -39,11 +39,11 @@ end
 -- fitting has three places for each check of a request that it would record: the
 -- key's place, its live run and its window, or else a log and false.
 local reply, replies, fitting, fits, refused = {0}, 0, {0, 0, 0}, 0, false
-local stamp, expiries, check, record, saveAll = pack('>I7', now), {}
-for at = position, #input, CHECK_BYTES do
-  local quick, more, key, window, limit = unpackAt(QUICK_CHECK, input, at)
+local stamp, expiries, check, record, saveAll = pack('>I7', now), {}, nil, nil, nil
+for at = start, #input, CHECK_BYTES do
+  local quick, standing, key, window, limit = unpackAt(QUICK_CHECK, input, at)
   local run, live, oldest, from = heads[key], 0, now, 2
-  if run and quick > 0 then
+  if run and quick >= QUICK_PEEK then
     local size, form = run ~= true and #run or 0, nil
     if size % PLAIN == 1 and size > 1 and size <= PLAIN * SHORT then form, oldest = unpackAt('>BI7', run) end
     if form == 112 and (size > 8 and unpackAt('>I7', run, size - 6) or oldest) <= now then
@@ -53,11 +53,11 @@ for at = position, #input, CHECK_BYTES do
       end
       live = (size + 1 - from) / PLAIN
     else
-      quick = 0
+      quick = NOT_QUICK
     end
   end
 
-  if quick > 0 and live <= limit then
+  if quick >= QUICK_PEEK and live <= limit then
     replies = replies + 1
     reply[replies] = limit - live
     if live == limit then
@@ -70,6 +70,12 @@ for at = position, #input, CHECK_BYTES do
       replies = replies + 1
       reply[replies] = oldest + window - now
     end
+  elseif quick == QUICK_CONFIRM and run and run ~= true and #run > ONE_HOLD_BYTES
+      and unpackAt('>c5', run) == pack('>c1I4', 'm', #run - ONE_HOLD_BYTES)
+      and unpackAt('c8', run, #run + 1 - HOLD_BYTES) == unpackAt('c8', input, at + TICKET_AT) then
+    call('SET', keys[key], unpackAt('>xI4c0', run), 'KEEPTTL')
+    replies = replies + 1
+    reply[replies] = 0
   else
     if not check then check, record, saveAll = general(keys, heads, input, reply, now, grace, holdFor) end
     local sound, length, refuses, log = pcall(check, at, replies, refused)
@@ -78,16 +84,17 @@ for at = position, #input, CHECK_BYTES do
     replies, refused = length, refused or refuses
   end
 
-  if more == 0 then
+  if standing ~= NOT_LAST then
+    local hold = standing == LAST_OF_HOLD and pack(HOLD_RECORD, unpackAt('c8', input, at + TICKET_AT), now, 1, now + holdFor)
     for i = 1, refused and 0 or fits, 3 do
       key, run, window = fitting[i], fitting[i + 1], fitting[i + 2]
       if run then
-        local expires = expiries[window]
+        local head, expires = run .. stamp, expiries[window]
         if not expires then
           expires = string.format('%d', (now + window) / 1000 + grace)
           expiries[window] = expires
         end
-        call('SET', keys[key], run .. stamp, 'PXAT', expires)
+        call('SET', keys[key], hold and pack(HEAD, 'm', #head, head, 0, '', HOLD_BYTES, hold) or head, 'PXAT', expires)
       else
         record(key)
       end
