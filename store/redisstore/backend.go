@@ -61,9 +61,9 @@ func (b *backend) Do(ctx context.Context, request *remote.Request) error {
 	if slot := b.layout.slot(request.Logs[0].Digest); !slices.ContainsFunc(request.Logs[1:], func(log remote.Log) bool {
 		return b.layout.slot(log.Digest) != slot
 	}) {
-		s := &step{Request: request}
+		s := &step{op: request.Op, ticket: request.Ticket, wantNextFree: request.WantNextFree, logs: request.Logs}
 		if err = b.insist(&d, s); err == nil {
-			err = s.barred
+			request.Entries, err = s.entries, s.barred
 		}
 	}
 	if errors.Is(err, errSplit) {
@@ -83,7 +83,7 @@ func (b *backend) insist(d *deadline, s *step) error {
 		if err := b.run(d, s); err != nil {
 			return err
 		}
-		if !s.pending || !spends(s.Op) || time.Until(d.at) < b.timeout/4 {
+		if !s.pending || !spends(s.op) || time.Until(d.at) < b.timeout/4 {
 			return nil
 		}
 		if err := d.pause(attempt); err != nil {

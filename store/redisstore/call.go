@@ -6,16 +6,13 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rollcap/rollcap/internal/batch"
 	"github.com/rollcap/rollcap/internal/digest"
 	"github.com/rollcap/rollcap/internal/remote"
 )
 
-type job = batch.Job[*step]
-
 // A call is one run of the batch script. The files in lua are the other end.
 type call struct {
-	jobs []*job
+	steps []*step
 	// full is set once the server has said that it is, and uncached once it has
 	// said that it lacks the script.
 	full, uncached bool
@@ -34,8 +31,8 @@ func (c *call) command(ctx context.Context, b *backend, stalled error) redis.Cmd
 		script, c.barred = &b.scripts.whenFull, errFull
 	}
 	checks := 0
-	for _, j := range c.jobs {
-		checks += len(j.Item.Logs)
+	for _, s := range c.steps {
+		checks += len(s.logs)
 	}
 	const keysAt = 3
 	args := make([]any, keysAt, keysAt+checks+1)
@@ -43,9 +40,9 @@ func (c *call) command(ctx context.Context, b *backend, stalled error) redis.Cmd
 	type mention struct{ place, at int }
 	firsts := make(map[digest.Digest]mention, checks)
 	input := appendNumbers(make([]byte, 0, headerBytes+checks*checkBytes), b.now(), b.grace, b.timeout.Microseconds())
-	for _, j := range c.jobs {
-		for i := range j.Item.Logs {
-			d := j.Item.Logs[i].Digest
+	for _, s := range c.steps {
+		for i := range s.logs {
+			d := s.logs[i].Digest
 			first, repeated := firsts[d]
 			if !repeated {
 				args = append(args, b.layout.log(d))
@@ -53,7 +50,7 @@ func (c *call) command(ctx context.Context, b *backend, stalled error) redis.Cmd
 				firsts[d] = first
 			}
 			at := len(input)
-			if input = j.Item.appendCheck(input, i, first.place, c.barred != nil); repeated {
+			if input = s.appendCheck(input, i, first.place, c.barred != nil); repeated {
 				input[first.at], input[at] = notQuick, notQuick // so that the log is read and written once
 			}
 		}
@@ -67,22 +64,21 @@ func (c *call) command(ctx context.Context, b *backend, stalled error) redis.Cmd
 	return once{c.reply}
 }
 
-// deliver gives each job its part of the reply. If the replicas did not take what
-// the call wrote, unreplicated is the error of the jobs that wrote it.
+// deliver gives each step its part of the reply. If the replicas did not take what
+// the call wrote, unreplicated is the error of the steps that wrote it.
 func (c *call) deliver(l layout, unreplicated error) {
 	reply := numbers(c.reply.Val())
-	for _, j := range c.jobs {
-		s := j.Item
+	for _, s := range c.steps {
 		switch ok := s.takeVerdicts(&reply); {
 		case !ok:
-			j.Err = errShortReply
+			s.err = errShortReply
 		case s.damaged:
-			j.Err = damaged(l, s.Logs)
+			s.err = damaged(l, s.logs)
 		case s.refused:
-		case spends(s.Op) && c.barred != nil:
+		case spends(s.op) && c.barred != nil:
 			s.barred = c.barred
 		case s.needsReplicas():
-			j.Err = unreplicated
+			s.err = unreplicated
 		}
 	}
 }

@@ -52,8 +52,8 @@ func FuzzReply(f *testing.F) {
 			whole = append(whole, int64(int8(b)))
 		}
 		take := func(reply numbers) (s *step, rest numbers, ok bool) {
-			s = &step{Request: &remote.Request{Op: remote.Op(op) % (release + 1), WantNextFree: wantNext}}
-			s.Logs = slices.Repeat([]remote.Log{{Cost: 2}}, int(1+more%4))
+			s = &step{op: remote.Op(op) % (release + 1), wantNextFree: wantNext}
+			s.logs = slices.Repeat([]remote.Log{{Cost: 2}}, int(1+more%4))
 			ok = s.takeVerdicts(&reply)
 			return s, reply, ok
 		}
@@ -61,14 +61,14 @@ func FuzzReply(f *testing.F) {
 		if !ok {
 			return
 		}
-		for _, log := range s.Logs {
-			if min(log.Room, log.Wait, log.NextFree) < 0 || judges(s.Op) && !s.damaged && (log.Wait == 0) != (log.Room >= log.Cost) {
+		for _, log := range s.logs {
+			if min(log.Room, log.Wait, log.NextFree) < 0 || judges(s.op) && !s.damaged && (log.Wait == 0) != (log.Room >= log.Cost) {
 				t.Fatalf("got the verdict %+v for a cost of %d", log.Verdict, log.Cost)
 			}
 		}
 		own := whole[:len(whole)-len(rest)]
-		if again, _, ok := take(own); !ok || !slices.Equal(again.Logs, s.Logs) || !slices.Equal(again.Entries, s.Entries) {
-			t.Errorf("%+v came back as %+v", s.Request, again.Request)
+		if again, _, ok := take(own); !ok || !slices.Equal(again.logs, s.logs) || !slices.Equal(again.entries, s.entries) {
+			t.Errorf("%+v came back as %+v", s, again)
 		}
 		if _, _, ok := take(own[:len(own)-1]); ok {
 			t.Error("a reply that is cut short was taken")

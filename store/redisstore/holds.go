@@ -17,7 +17,7 @@ const wariness = 8
 func (p *split) spend(op remote.Op) error {
 	p.ticket = cmp.Or(p.ticket, remote.NewTicket())
 	err := p.holdAll(op)
-	if err == nil && !p.refused.Load() {
+	if err == nil && !p.refused {
 		if left := p.wary.Load(); left > 0 {
 			p.wary.CompareAndSwap(left, left-1)
 		}
@@ -39,12 +39,12 @@ func (p *split) spend(op remote.Op) error {
 // it holds earlier logs, so no requests wait for each other in a circle.
 func (p *split) holdAll(op remote.Op) error {
 	if p.wary.Load() > 0 {
-		if err := p.all(remote.Peek, p.parts); err != nil || p.refused.Load() {
+		if err := p.all(remote.Peek, p.parts); err != nil || p.refused {
 			return err
 		}
 	}
 	if !slices.ContainsFunc(p.parts, func(t *part) bool { return t.pending }) {
-		if err := p.all(op, p.parts); err != nil || p.refused.Load() {
+		if err := p.all(op, p.parts); err != nil || p.refused {
 			return err
 		}
 	}
@@ -58,11 +58,12 @@ func (p *split) holdAll(op remote.Op) error {
 	}
 	for next < len(p.parts) {
 		t := p.parts[next]
-		switch err := p.one(op, t, p.insist); {
+		s := p.step(op, t)
+		switch err := p.note(t, s, p.insist(&p.deadline, s)); {
 		case err != nil || t.barred != nil:
 			return cmp.Or(err, t.barred)
 		case t.refused: // perhaps by holds that stayed pending too long
-			p.refused.Store(true)
+			p.refused = true
 			return nil
 		case t.scattered:
 			p.parts = slices.Replace(p.parts, next, next+1, t.pieces()...)

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -20,7 +21,7 @@ const maxChecks = rollcap.MaxChecks
 type node struct {
 	backend *backend
 	client  *redis.Client
-	queue   *batch.Queue[*step]
+	queue   *batch.Queue[[]*step]
 	// health is nil when the node must be inspected before its next batch.
 	health     atomic.Pointer[health]
 	inspecting atomic.Bool
@@ -30,11 +31,33 @@ type node struct {
 func newNode(b *backend, client *redis.Client) *node {
 	// The application's timeouts may be too short for WAIT, or endless.
 	n := &node{backend: b, client: client.WithTimeout(b.timeout)}
-	n.queue = batch.New(batch.Config[*step]{
+	n.queue = batch.New(batch.Config[[]*step]{
 		Flush: n.flush, Timeout: b.timeout, Lanes: b.lanes, MaxWeight: maxChecks,
 		Punctual: client.Options().ContextTimeoutEnabled,
 	})
 	return n
+}
+
+// A job is steps that wait together.
+type job = batch.Job[[]*step]
+
+// errInSteps says that a job is done, and that its steps have their own errors.
+var errInSteps = errors.New("a step failed")
+
+// do has the steps flushed. [step.errorAfter] interprets its error.
+func (n *node) do(ctx context.Context, steps ...*step) error {
+	checks := 0
+	for _, s := range steps {
+		s.err, checks = nil, checks+len(s.logs)
+	}
+	return n.queue.Do(ctx, steps, checks)
+}
+
+func (s *step) errorAfter(job error) error {
+	if errors.Is(job, errInSteps) {
+		return s.err
+	}
+	return job
 }
 
 // flush sends the jobs in one round trip, as a script call for each slot. It sends
@@ -54,24 +77,33 @@ func (n *node) flush(ctx context.Context, jobs []*job) error {
 		unreplicated := n.send(ctx, calls, h.synced)
 		calls = slices.DeleteFunc(calls, func(c *call) bool { return n.settle(c, unreplicated) })
 	}
+	for _, j := range jobs {
+		if slices.ContainsFunc(j.Item, func(s *step) bool { return s.err != nil }) {
+			j.Err = errInSteps
+		}
+	}
 	return nil
 }
 
 func (n *node) group(jobs []*job) []*call {
+	steps := make([]*step, 0, len(jobs))
+	for _, j := range jobs {
+		steps = append(steps, j.Item...)
+	}
 	l := n.backend.layout
-	if len(jobs) == 1 || len(l) == 1 && !slices.ContainsFunc(jobs, func(j *job) bool { return j.Item.alone }) {
-		return []*call{{jobs: jobs}}
+	if len(steps) == 1 || len(l) == 1 && !slices.ContainsFunc(steps, func(s *step) bool { return s.alone }) {
+		return []*call{{steps: steps}}
 	}
 	var calls []*call
 	bySlot := map[int]*call{}
-	for _, j := range jobs {
-		slot := l.slot(j.Item.Logs[0].Digest)
+	for _, s := range steps {
+		slot := l.slot(s.logs[0].Digest)
 		c := bySlot[slot]
-		if c == nil || j.Item.alone {
+		if c == nil || s.alone {
 			c = &call{}
 			calls = append(calls, c)
 		}
-		if c.jobs = append(c.jobs, j); !j.Item.alone {
+		if c.steps = append(c.steps, s); !s.alone {
 			bySlot[slot] = c
 		}
 	}
@@ -86,13 +118,13 @@ func (n *node) send(ctx context.Context, calls []*call, replicas int) error {
 		unreplicated = stalled.err()
 	}
 	wait := unreplicated == nil && replicas > 0 && slices.ContainsFunc(calls, (*call).needsReplicas)
-	if c := calls[0]; len(calls) == 1 && !wait && !c.jobs[0].Item.asking {
+	if c := calls[0]; len(calls) == 1 && !wait && !c.steps[0].asking {
 		_ = n.client.Process(ctx, c.command(ctx, n.backend, unreplicated))
 		return unreplicated
 	}
 	pipe := n.client.Pipeline()
 	for _, c := range calls {
-		if c.jobs[0].Item.asking {
+		if c.steps[0].asking {
 			pipe.Do(ctx, "asking")
 		}
 		_ = pipe.Process(ctx, c.command(ctx, n.backend, unreplicated))
@@ -118,7 +150,7 @@ func (n *node) send(ctx context.Context, calls []*call, replicas int) error {
 	return stalled.err()
 }
 
-// settle answers a call's jobs, or returns false if it must be sent again.
+// settle answers a call's steps, or returns false if it must be sent again.
 func (n *node) settle(c *call, unreplicated error) bool {
 	err := c.reply.Err()
 	switch {
@@ -133,8 +165,8 @@ func (n *node) settle(c *call, unreplicated error) bool {
 		return false
 	default:
 		if moved := redirectOf(err); moved != nil {
-			// Redis 7.0.0 says ASK if any key has left, so each job must ask for itself.
-			if moved.ask && len(c.jobs) > 1 {
+			// Redis 7.0.0 says ASK if any key has left, so each step must ask for itself.
+			if moved.ask && len(c.steps) > 1 {
 				moved = &redirect{}
 			}
 			c.fail(moved)
@@ -153,11 +185,11 @@ func (n *node) doubt() {
 }
 
 func (c *call) needsReplicas() bool {
-	return slices.ContainsFunc(c.jobs, func(j *job) bool { return j.Item.needsReplicas() })
+	return slices.ContainsFunc(c.steps, (*step).needsReplicas)
 }
 
 func (c *call) fail(err error) {
-	for _, j := range c.jobs {
-		j.Err = err
+	for _, s := range c.steps {
+		s.err = err
 	}
 }

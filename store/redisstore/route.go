@@ -37,21 +37,58 @@ func redirectOf(err error) *redirect {
 // cluster runs no script on several keys unless all exist, and on one server.
 var errSplit = errors.New("the logs lie apart")
 
-// run performs a step on the primary of its slot, following redirects. go-redis
-// would follow them too, but leave WAIT on the wrong connection.
+// run performs a step on the primary of its slot.
 func (b *backend) run(d *deadline, s *step) error {
-	slot := b.layout.slot(s.Logs[0].Digest)
-	n, err := b.owner(d.ctx, slot)
-	for hops := 0; err == nil; hops++ {
-		if err = n.queue.Do(d.ctx, s, len(s.Logs)); err == nil {
-			break
+	n, err := b.owner(d.ctx, b.layout.slot(s.logs[0].Digest))
+	if err != nil {
+		return err
+	}
+	return b.follow(d, n, s, n.do(d.ctx, s))
+}
+
+// runAll performs steps at once, and returns the error of each. d is enforced.
+func (b *backend) runAll(d *deadline, steps []*step) []error {
+	type share struct {
+		node     *node
+		from, to int
+	}
+	errs, shares := make([]error, len(steps)), []share(nil)
+	for i, s := range steps {
+		var n *node
+		if n, errs[i] = b.owner(d.ctx, b.layout.slot(s.logs[0].Digest)); errs[i] != nil {
+			continue
+		}
+		// Neighbouring slots mostly have one primary, and their steps then make one job.
+		if k := len(shares) - 1; k >= 0 && shares[k].node == n && shares[k].to == i {
+			shares[k].to++
+		} else {
+			shares = append(shares, share{n, i, i + 1})
+		}
+	}
+	_ = each(len(shares), func(k int) error {
+		sh := shares[k]
+		err := sh.node.do(d.ctx, steps[sh.from:sh.to]...)
+		for i := sh.from; i < sh.to; i++ {
+			errs[i] = b.follow(d, sh.node, steps[i], err)
+		}
+		return nil
+	})
+	return errs
+}
+
+// follow takes the error of a step's job, and follows any redirects. go-redis would
+// follow them too, but leave WAIT on the wrong connection.
+func (b *backend) follow(d *deadline, n *node, s *step, err error) error {
+	for hops := 0; ; hops++ {
+		if err = s.errorAfter(err); err == nil {
+			return nil
 		}
 		r, ok := errors.AsType[*redirect](err)
 		if !ok {
-			return n.diagnose(d.ctx, slot, err)
+			return n.diagnose(d.ctx, b.layout.slot(s.logs[0].Digest), err)
 		}
 		d.enforce()
-		if r.address == "" && s.alone && len(s.Logs) > 1 {
+		if r.address == "" && s.alone && len(s.logs) > 1 {
 			return errSplit
 		}
 		if hops > 2 { // the servers disagree for now
@@ -60,15 +97,17 @@ func (b *backend) run(d *deadline, s *step) error {
 			}
 		}
 		if r.address == "" {
-			s.alone, err = true, nil
-			continue
+			s.alone = true
+		} else {
+			if s.alone, s.asking = s.alone || r.ask, r.ask; !r.ask {
+				b.remap()
+			}
+			if n, err = b.nodeAt(d.ctx, r.address, n); err != nil {
+				return err
+			}
 		}
-		if s.alone, s.asking = s.alone || r.ask, r.ask; !r.ask {
-			b.remap()
-		}
-		n, err = b.nodeAt(d.ctx, r.address, n)
+		err = n.do(d.ctx, s)
 	}
-	return err
 }
 
 // owner returns the primary of a slot, as far as the client knows.

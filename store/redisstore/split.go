@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/rollcap/rollcap/internal/remote"
@@ -22,7 +21,7 @@ type split struct {
 	ticket       store.Ticket
 	wantNextFree bool
 	// refused is set once a log has refused for good.
-	refused atomic.Bool
+	refused bool
 }
 
 // A part is the logs of a split that lie in one slot, and how its last step ended.
@@ -45,14 +44,17 @@ func (b *backend) doApart(d deadline, request *remote.Request) (err error) {
 	} else {
 		err = p.all(request.Op, p.parts)
 	}
-	if isOutage(err) && p.refused.Load() { // not wrapped, or fail-open would admit
+	if isOutage(err) && p.refused { // not wrapped, or fail-open would admit
 		return fmt.Errorf("rollcap: a rule refuses the request, but the call could not be completed: %s", b.blame(context.Background(), err).Error())
+	}
+	if err != nil {
+		return err
 	}
 	for i, log := range request.Logs {
 		place, _ := slices.BinarySearchFunc(logs, log, b.layout.inOrder)
 		request.Logs[i].Verdict = logs[place].Verdict
 	}
-	return err
+	return nil
 }
 
 // inOrder is the order of logs that all instances share.
@@ -80,23 +82,34 @@ func (t *part) pieces() []*part {
 
 // all takes a step in each part at once. One that is scattered gets a peek in place
 // of a hold, which must not be half taken.
-func (p *split) all(op remote.Op, parts []*part) error {
-	return each(len(parts), func(i int) error {
-		switch err := p.one(op, parts[i], p.run); {
-		case err != nil || !parts[i].scattered:
-			return err
-		case spends(op):
-			return p.all(remote.Peek, parts[i].pieces())
+func (p *split) all(op remote.Op, parts []*part) (worst error) {
+	steps := make([]*step, len(parts))
+	for i, t := range parts {
+		steps[i] = p.step(op, t)
+	}
+	var pieces []*part
+	for i, err := range p.runAll(&p.deadline, steps) {
+		if worst = graver(worst, p.note(parts[i], steps[i], err)); parts[i].scattered {
+			pieces = append(pieces, parts[i].pieces()...)
 		}
-		return p.all(op, parts[i].pieces())
-	})
+	}
+	if pieces == nil {
+		return worst
+	}
+	if spends(op) {
+		op = remote.Peek
+	}
+	return graver(worst, p.all(op, pieces))
 }
 
-// one takes a step on copies of the part's logs, which a queue may keep after an
-// error. A step that spends takes holds.
-func (p *split) one(op remote.Op, t *part, run func(*deadline, *step) error) error {
-	s := &step{hold: spends(op), Request: &remote.Request{Op: op, WantNextFree: p.wantNextFree, Ticket: p.ticket, Logs: slices.Clone(t.logs)}}
-	err := run(&p.deadline, s)
+// step takes holds if it spends. After an error a queue may keep it, and write the
+// part's verdicts.
+func (p *split) step(op remote.Op, t *part) *step {
+	return &step{op: op, hold: spends(op), ticket: p.ticket, wantNextFree: p.wantNextFree, logs: t.logs}
+}
+
+// note records how a part's step ended, and returns what is left of its error.
+func (p *split) note(t *part, s *step, err error) error {
 	if t.scattered = errors.Is(err, errSplit); t.scattered {
 		t.outcome = outcome{}
 		return nil
@@ -106,11 +119,8 @@ func (p *split) one(op remote.Op, t *part, run func(*deadline, *step) error) err
 		return err
 	}
 	t.outcome, t.held = s.outcome, s.hold && !s.refused && s.barred == nil
-	if judges(op) {
-		copy(t.logs, s.Logs)
-	}
 	if s.refused && !s.pending {
-		p.refused.Store(true)
+		p.refused = true
 	}
 	// A hold that is older than its log's window has merely expired.
 	if s.lostFor > 0 && (p.timeout-time.Until(p.deadline.at)).Microseconds() < s.lostFor {

@@ -21,12 +21,19 @@ func judges(op remote.Op) bool { return spends(op) || op == remote.Peek }
 
 // A step is a request, or part of one, whose logs lie in one slot.
 type step struct {
-	*remote.Request
+	op           remote.Op
+	ticket       store.Ticket
+	wantNextFree bool
+	// logs take the verdicts.
+	logs []remote.Log
 	// hold marks what the step records as pending.
 	hold bool
 	// alone gives it a script call to itself, and asking sends ASKING first.
 	alone, asking bool
+
 	outcome
+	entries []store.Entry
+	err     error
 }
 
 // An outcome is the script's answer, beside the verdicts.
@@ -42,7 +49,7 @@ type outcome struct {
 }
 
 func (s *step) needsReplicas() bool {
-	return s.Op != remote.Peek && s.Op != remote.List && s.Op != confirm
+	return s.op != remote.Peek && s.op != remote.List && s.op != confirm
 }
 
 const checkBytes = 38
@@ -76,33 +83,33 @@ func (s *step) quickness(op remote.Op, log *remote.Log) byte {
 		return quickConfirm
 	case log.Cost != 1 || log.Limit == 0 || log.Retain != log.Window || log.Shadow:
 	case op == remote.Peek:
-		return quickPeek + flag(s.WantNextFree)
+		return quickPeek + flag(s.wantNextFree)
 	case op == remote.Spend:
-		return quickSpend + flag(s.WantNextFree)
+		return quickSpend + flag(s.wantNextFree)
 	}
 	return notQuick
 }
 
 // appendCheck encodes the ith log, whose key has a place among the call's.
 func (s *step) appendCheck(input []byte, i, place int, barred bool) []byte {
-	log := &s.Logs[i]
-	op, limit := s.Op, log.Limit
+	log := &s.logs[i]
+	op, limit := s.op, log.Limit
 	switch {
 	case op == remote.List:
 		limit = store.MaxEntries
 	case barred && spends(op):
 		op = remote.Peek
 	}
-	mode := modeWantNext*flag(s.WantNextFree) + modeShadow*flag(log.Shadow) + modeHold*flag(s.hold)
+	mode := modeWantNext*flag(s.wantNextFree) + modeShadow*flag(log.Shadow) + modeHold*flag(s.hold)
 	standing := byte(notLast)
-	if i == len(s.Logs)-1 {
+	if i == len(s.logs)-1 {
 		standing = last + flag(s.hold)
 	}
 	input = binary.LittleEndian.AppendUint16(append(input, s.quickness(op, log), standing), uint16(place))
 	input = binary.LittleEndian.AppendUint32(appendNumbers(input, log.Window), uint32(limit))
 	input = appendNumbers(append(input, byte(op), mode), log.Retain)
 	input = binary.LittleEndian.AppendUint32(input, uint32(log.Cost))
-	return binary.BigEndian.AppendUint64(input, uint64(s.Ticket))
+	return binary.BigEndian.AppendUint64(input, uint64(s.ticket))
 }
 
 // Times travel as doubles, which are what Lua has.
@@ -148,23 +155,23 @@ func (n *numbers) takeDuration() int64 {
 //	the others   whether a hold is lost
 func (s *step) takeVerdicts(reply *numbers) bool {
 	s.outcome = outcome{}
-	for i := range s.Logs {
-		switch log, first := &s.Logs[i], reply.take(); {
+	for i := range s.logs {
+		switch log, first := &s.logs[i], reply.take(); {
 		case first < 0:
 			s.damaged = true
-		case judges(s.Op):
+		case judges(s.op):
 			if log.Verdict = (store.Verdict{Room: first}); log.Room < log.Cost {
 				log.Wait = reply.takeDuration()
 				if pending := reply.take() == 1; !log.Shadow {
 					s.refused, s.pending = true, pending && (s.pending || !s.refused)
 				}
 			}
-			if s.WantNextFree {
+			if s.wantNextFree {
 				log.NextFree = reply.takeDuration()
 			}
-		case s.Op == remote.List:
+		case s.op == remote.List:
 			for range min(first, store.MaxEntries) {
-				s.Entries = append(s.Entries, store.Entry{Units: reply.take(), Left: reply.take()})
+				s.entries = append(s.entries, store.Entry{Units: reply.take(), Left: reply.take()})
 			}
 		case first == 1 && !log.Shadow: // a shadow rule that is full takes no hold
 			s.lostFor = max(s.lostFor, log.Retain)
