@@ -2,10 +2,12 @@ package redisstore
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/remote"
@@ -72,6 +74,49 @@ func FuzzReply(f *testing.F) {
 		}
 		if _, _, ok := take(own[:len(own)-1]); ok {
 			t.Error("a reply that is cut short was taken")
+		}
+	})
+}
+
+// FuzzInfo checks that no other line of INFO hides a setting or a replica.
+func FuzzInfo(f *testing.F) {
+	f.Add("# Replication\r\nrole:master\r\nmaster_repl_offset:90\r\n", uint32(70))
+	f.Add("slave1:ip=::1,port=1,state=wait_bgsave,offset=0,lag=0\r\nslave2:state=online,offset=-1", uint32(0))
+	f.Add("master_repl_offset:99999999999999999999\n:\n\r", uint32(1))
+	f.Fuzz(func(t *testing.T, others string, offset uint32) {
+		info := parseInfo(others + fmt.Sprintf("\r\nmaxmemory_policy:allkeys-lru\r\nslave0:ip=::1,port=2,state=online,offset=%d,lag=0\r\n", offset))
+		n := &node{backend: &backend{waitForReplicas: true}}
+		stalled := &stall{asked: 1}
+		n.stall.Store(stalled)
+		r := n.countReplicas(info, stalled)
+		if info["maxmemory_policy"] != "allkeys-lru" || offset > 0 && r.synced == 0 || offset == 0 && r.silent == 0 ||
+			r.synced+r.silent > 1+strings.Count(others, "state=online") {
+			t.Errorf("got the policy %q and the replicas %+v", info["maxmemory_policy"], r)
+		}
+		if offset > 0 && n.stall.Load() == nil {
+			t.Error("a stall ended before any replica was seen to catch up")
+		}
+	})
+}
+
+// FuzzLeases checks that any lease that is read is within bounds, and that a sound
+// one arrives whole after it.
+func FuzzLeases(f *testing.F) {
+	rule := strings.Repeat("ab", 16)
+	for _, name := range []string{rule + " 1000", rule + " 99999999999999999999", rule + " -1", rule + "x 1000", rule, " "} {
+		f.Add(name, "600000")
+	}
+	f.Add(rule+" 1000", "9223372036854775807")
+	f.Fuzz(func(t *testing.T, name, left string) {
+		sound := remote.Lease{Rule: [16]byte{1}, Window: rollcap.MaxWindow.Microseconds()}
+		leases := parseLeases([]string{name, left, leaseName(sound), "5", name})
+		if leases[sound] != 5*time.Millisecond {
+			t.Errorf("the sound lease is lost from %v", leases)
+		}
+		for lease, left := range leases {
+			if lease.Window <= 0 || lease.Window > sound.Window || left <= 0 || left > remote.LeaseTerm {
+				t.Errorf("got %+v with %v left", lease, left)
+			}
 		}
 	})
 }

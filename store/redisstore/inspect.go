@@ -50,12 +50,16 @@ func (n *node) inspect(ctx context.Context) *health {
 // readInfo returns the fields of INFO, which unlike CONFIG every provider allows.
 func readInfo(ctx context.Context, client *redis.Client) (map[string]string, error) {
 	text, err := client.Info(ctx).Result()
+	return parseInfo(text), explain(err)
+}
+
+func parseInfo(text string) map[string]string {
 	info := map[string]string{}
 	for line := range strings.Lines(text) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
 		info[name] = value
 	}
-	return info, explain(err)
+	return info
 }
 
 func (n *node) checkSettings(ctx context.Context) (replicas, error) {

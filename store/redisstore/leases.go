@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/digest"
 	"github.com/rollcap/rollcap/internal/remote"
 )
@@ -16,7 +17,7 @@ import (
 func (b *backend) Leases(ctx context.Context, renew []remote.Lease) (map[remote.Lease]time.Duration, error) {
 	args := []any{remote.LeaseTerm.Milliseconds()}
 	for _, lease := range renew {
-		args = append(args, fmt.Sprintf("%x %d", lease.Rule, lease.Window))
+		args = append(args, leaseName(lease))
 	}
 	var stored []string
 	err := b.within(ctx, func(ctx context.Context) (err error) {
@@ -26,14 +27,24 @@ func (b *backend) Leases(ctx context.Context, renew []remote.Lease) (map[remote.
 	if err != nil {
 		return nil, b.blame(context.Background(), err) // ctx ends at the store's timeout
 	}
+	return parseLeases(stored), nil
+}
+
+func leaseName(lease remote.Lease) string { return fmt.Sprintf("%x %d", lease.Rule, lease.Window) }
+
+// parseLeases takes names and milliseconds left, in turn. It passes over what no
+// instance can have written, since a lease's window sets the expiry of logs.
+func parseLeases(stored []string) map[remote.Lease]time.Duration {
 	leases := map[remote.Lease]time.Duration{}
 	for ; len(stored) >= 2; stored = stored[2:] {
 		name, length, _ := strings.Cut(stored[0], " ")
-		rule, _ := hex.DecodeString(name)
+		rule, err := hex.DecodeString(name)
 		window, _ := strconv.ParseInt(length, 10, 64)
-		if left, _ := strconv.ParseInt(stored[1], 10, 64); len(rule) == len(digest.Digest{}) {
+		left, _ := strconv.ParseInt(stored[1], 10, 64)
+		if err == nil && len(rule) == len(digest.Digest{}) && window > 0 && window <= rollcap.MaxWindow.Microseconds() && left > 0 {
+			left = min(left, remote.LeaseTerm.Milliseconds())
 			leases[remote.Lease{Rule: digest.Digest(rule), Window: window}] = time.Duration(left) * time.Millisecond
 		}
 	}
-	return leases, nil
+	return leases
 }

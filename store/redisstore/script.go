@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -46,8 +45,10 @@ func batchSource(g geometry) string {
 		"SPEND": remote.Spend, "RESERVE": remote.Reserve, "PEEK": remote.Peek, "RESET": remote.Reset, "LIST": remote.List,
 		"CONFIRM": confirm, "RELEASE": release, "NEVER": -1, "DAMAGED": -1,
 	}
+	// Redis runs the whole script for every call, and each function that it defines
+	// has a cost. So all that the usual check does not need lies inside one.
 	source := "local function general(keys, heads, input, reply, now, grace, holdFor)\n" +
-		strings.Replace(lua("run", "ticket", "rare", "log", "check", "save"), "TREE", lua("tree"), 1) +
+		lua("run", "ticket", "tree", "rare", "log", "check", "save") +
 		"return check, record, saveAll\nend\n" + lua("batch")
 	return regexp.MustCompile(`\b[A-Z_]+\b`).ReplaceAllStringFunc(source, func(name string) string {
 		if value, ok := constants[name]; ok {

@@ -3,6 +3,7 @@
 --   now      the batch's time, or its newest entry's if that is later
 --   added    the units that the batch has admitted, which are not yet in run
 --   retain   how long to keep those; weighted is set if they must be one record
+--   cost     that of the check in hand, and wanted is its retention
 --   window   the one last counted, with its live units and perhaps the oldest's time
 --   untidy   set if an admission has work to do first
 --   dirty    set if it must be written although nothing is added
@@ -51,13 +52,15 @@ local function tidy(log, retain, lapsed)
   local most = log.sealed and LEAF or SHORT
   if gone > 0 and not log.sealed then
     -- In a weighted run, the last total to go stays as the base.
-    log.run = gone == n and EMPTY or (width == PLAIN and 'p' or 'w') .. sub(log.run, width * gone + 2)
+    log.run, n = gone == n and EMPTY or (width == PLAIN and 'p' or 'w') .. sub(log.run, width * gone + 2), n - gone
     if tickets then
       local at = 1
       while at < #tickets and unpackAt('>I7', tickets, at + 8) <= cutoff do at = at + TICKET_BYTES end
-      log.tickets = at < #tickets and sub(tickets, at)
+      tickets = at < #tickets and sub(tickets, at)
+      log.tickets = tickets
     end
-  elseif (n >= most or tickets and #tickets >= most * TICKET_BYTES) and not rare().tree().seal(log) then
+  end
+  if (n >= most or tickets and #tickets >= most * TICKET_BYTES) and not rare().tree().seal(log) then
     log.weighted = true
   end
   -- Holds lapse in about the order that they were made.

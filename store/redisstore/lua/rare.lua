@@ -1,6 +1,5 @@
--- Waits, refunds and lists. Redis runs the whole script for every call, and
--- each function that it defines has a cost. So these are defined only when rare is
--- first called, and those of long logs when its tree is.
+-- Waits, refunds and lists. These are defined only when rare is first called, and
+-- the functions of long logs only when its tree is.
 
 local library
 local function rare()
@@ -54,7 +53,7 @@ local function rare()
 
   local tree
   function lib.tree()
-    TREE
+    tree = tree or defineTree(totalAt, nthNewest, reduce, without)
     return tree
   end
 

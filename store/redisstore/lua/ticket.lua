@@ -1,3 +1,5 @@
+-- Tickets and holds are strings of records that each begin with a ticket.
+
 -- cut returns a ticket's record, if it has one, and the other records or false.
 local function cut(records, size, ticket)
   local at = records and string.find(records, ticket, 1, true)

@@ -1,0 +1,128 @@
+//go:build unix
+
+package redisstore
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rollcap/rollcap/internal/digest"
+	"github.com/rollcap/rollcap/internal/redistest"
+	"github.com/rollcap/rollcap/internal/remote"
+	"github.com/rollcap/rollcap/internal/testkit"
+	"github.com/rollcap/rollcap/store"
+)
+
+// onClockAt returns a backend whose clock reads now.
+func onClockAt(t *testing.T, server *redistest.Server, now *atomic.Int64, tinyRuns bool) *backend {
+	s, err := NewOnClock(t.Context(), server.Client, Options{Timeout: time.Minute}, func() time.Time { return time.UnixMicro(now.Load()) }, tinyRuns)
+	testkit.Must(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s.backend
+}
+
+// A stepper makes random steps on a few logs.
+type stepper struct {
+	*rand.Rand
+	limit, maxCost int64
+	// ticketed are the recent steps that a later one may refund, confirm or release.
+	ticketed []step
+}
+
+const stepperWindow = 1000
+
+func (r *stepper) next() step {
+	s := step{op: []remote.Op{remote.Spend, remote.Spend, remote.Reserve, remote.Peek}[r.IntN(4)], wantNextFree: r.IntN(2) == 0}
+	for _, key := range r.Perm(4)[:1+r.IntN(2)] {
+		s.logs = append(s.logs, remote.Log{
+			Digest: digest.Digest{1: byte(key)}, Window: stepperWindow - r.Int64N(8)/7*300, Retain: stepperWindow,
+			Cost: 1 + r.Int64N(r.maxCost), Limit: r.limit - r.Int64N(8)/7*r.limit/2, Shadow: r.IntN(12) == 0,
+		})
+	}
+	switch n := r.IntN(600); {
+	case n == 0:
+		s.op = remote.Reset
+	case n < 20:
+		s.op, s.logs = remote.List, s.logs[:1]
+	case n < 140 && len(r.ticketed) > 0:
+		s = r.ticketed[max(0, len(r.ticketed)-1-int(r.ExpFloat64()*float64(r.limit)/4))]
+		if s.op = remote.Refund; s.hold {
+			s.op, s.hold = confirm+remote.Op(r.IntN(2)), false
+		}
+	case spends(s.op):
+		if s.hold = r.IntN(8) == 0; s.hold || s.op == remote.Reserve {
+			s.ticket = store.Ticket(r.Uint64())
+			r.ticketed = append(r.ticketed, s)
+		}
+	}
+	return s
+}
+
+// The script reads and writes a log once for a whole batch, and the conformance
+// suite vouches mostly for batches of one.
+func TestBatchAnswersAsItsStepsDoAlone(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	for seed, c := range []struct {
+		limit, maxCost int64
+		tinyRuns       bool
+	}{{4, 1, false}, {40, 1, true}, {90, 4, true}, {300, 1, false}} {
+		var now atomic.Int64
+		n := onClockAt(t, server, &now, c.tinyRuns).single
+		r := &stepper{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), limit: c.limit, maxCost: c.maxCost}
+		// on gives a step logs of its own, in one of two sets.
+		on := func(s step, set int) *step {
+			s.logs = slices.Clone(s.logs)
+			for i := range s.logs {
+				s.logs[i].Digest[0] = byte(2*seed + set)
+			}
+			return &s
+		}
+		answer := func(s *step) string {
+			text := fmt.Sprintf("%+v %v", s.outcome, s.entries)
+			for _, log := range s.logs {
+				text += fmt.Sprintf(" %+v", log.Verdict)
+			}
+			return text
+		}
+		for round := range 300 {
+			now.Add(r.Int64N(6 * stepperWindow / c.limit))
+			var alone, together []*step
+			for range 1 + r.IntN(24) {
+				s := r.next()
+				alone, together = append(alone, on(s, 0)), append(together, on(s, 1))
+			}
+			testkit.Must(t, n.do(t.Context(), together...))
+			for i, s := range alone {
+				testkit.Must(t, n.do(t.Context(), s))
+				if got, want := answer(together[i]), answer(s); got != want {
+					t.Fatalf("%+v, round %d, step %d: %+v\n got %s\nwant %s", c, round, i, s, got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestBurstsLeaveNoLongString(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	var now atomic.Int64
+	b := onClockAt(t, server, &now, false)
+	const window = 100
+	log := remote.Log{Window: window, Retain: window, Cost: 1, Limit: 1 << 20}
+	// In the second window, each burst also finds an entry that has expired.
+	for now.Load() < 2*window-20 {
+		steps := make([]*step, 1+now.Add(1)/window*20)
+		for i := range steps {
+			steps[i] = &step{op: remote.Spend, logs: []remote.Log{log}}
+		}
+		testkit.Must(t, b.single.do(t.Context(), steps...))
+	}
+	if kind := server.Do("type", b.layout.log(log.Digest)); kind != "hash" {
+		t.Errorf("the log is a %s", kind)
+	}
+}
