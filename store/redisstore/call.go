@@ -18,7 +18,7 @@ type call struct {
 	full, uncached bool
 	// barred is why the call may admit nothing, if so.
 	barred error
-	reply  *redis.IntSliceCmd
+	reply  *redis.StringCmd
 }
 
 const headerBytes = 24
@@ -60,14 +60,15 @@ func (c *call) command(ctx context.Context, b *backend, stalled error) redis.Cmd
 	if c.uncached {
 		args[0], args[1] = "eval", &script.source
 	}
-	c.reply = redis.NewIntSliceCmd(ctx, append(args, input)...)
+	c.reply = redis.NewStringCmd(ctx, append(args, input)...)
 	return once{c.reply}
 }
 
 // deliver gives each step its part of the reply. If the replicas did not take what
 // the call wrote, unreplicated is the error of the steps that wrote it.
 func (c *call) deliver(l layout, unreplicated error) {
-	reply := numbers(c.reply.Val())
+	data, _ := c.reply.Bytes()
+	reply := numbers(data)
 	for _, s := range c.steps {
 		switch ok := s.takeVerdicts(&reply); {
 		case !ok:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/remote"
+	"github.com/rollcap/rollcap/store"
 )
 
 // FuzzURL checks that a password arrives whole if it is encoded and, if it is not,
@@ -41,18 +42,14 @@ func FuzzURL(f *testing.F) {
 	})
 }
 
-// FuzzReply checks that a step takes exactly its own numbers of a reply, refuses
+// FuzzReply checks that a step takes exactly its own bytes of a reply, refuses
 // one fewer, and never reads a check that does not fit as one that does.
 func FuzzReply(f *testing.F) {
-	f.Add([]byte{2, 7}, uint8(remote.Spend), uint8(0), true)
-	f.Add([]byte{0, 0xff, 1, 5, 0xff}, uint8(remote.Peek), uint8(2), false)
-	f.Add([]byte{2, 1, 100, 3, 100}, uint8(remote.List), uint8(0), false)
-	f.Add([]byte{1, 0}, uint8(release), uint8(1), false)
-	f.Fuzz(func(t *testing.T, data []byte, op, more uint8, wantNext bool) {
-		whole := numbers{}
-		for _, b := range data {
-			whole = append(whole, int64(int8(b)))
-		}
+	f.Add(appendNumbers(nil, 2, 7), uint8(remote.Spend), uint8(0), true)
+	f.Add(appendNumbers(nil, 0, store.Never, 1, 5, -1), uint8(remote.Peek), uint8(2), false)
+	f.Add(appendNumbers(nil, 2, 1, 100, 3, 100), uint8(remote.List), uint8(0), false)
+	f.Add(appendNumbers(nil, 1, 0), uint8(release), uint8(1), false)
+	f.Fuzz(func(t *testing.T, whole []byte, op, more uint8, wantNext bool) {
 		take := func(reply numbers) (s *step, rest numbers, ok bool) {
 			s = &step{op: remote.Op(op) % (release + 1), wantNextFree: wantNext}
 			s.logs = slices.Repeat([]remote.Log{{Cost: 2}}, int(1+more%4))

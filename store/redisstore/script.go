@@ -83,6 +83,6 @@ func newScripts(g geometry) scripts {
 
 // once is a command that go-redis never sends again, whatever its retry settings.
 // The first sending may have run, and only the server knows.
-type once struct{ *redis.IntSliceCmd }
+type once struct{ *redis.StringCmd }
 
 func (once) NoRetry() bool { return true }

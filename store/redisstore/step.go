@@ -127,16 +127,21 @@ func flag(set bool) byte {
 	return 0
 }
 
-// numbers are the rest of a reply, or nil once more were taken than it had.
-type numbers []int64
+// numbers are the rest of a reply, which is doubles, or nil once more were taken
+// than it had.
+type numbers []byte
 
-func (n *numbers) take() (first int64) {
-	if len(*n) == 0 {
+// take returns -1 for any that is negative, too large or missing.
+func (n *numbers) take() int64 {
+	if len(*n) < 8 {
 		*n = nil
 		return -1
 	}
-	first, *n = (*n)[0], (*n)[1:]
-	return first
+	first := math.Float64frombits(binary.LittleEndian.Uint64(*n))
+	if *n = (*n)[8:]; first >= 0 && first < math.MaxInt64 {
+		return int64(first)
+	}
+	return -1
 }
 
 func (n *numbers) takeDuration() int64 {

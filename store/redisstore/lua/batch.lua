@@ -103,4 +103,12 @@ for at = start, #input, CHECK_BYTES do
   end
 end
 if saveAll then saveAll() end
-return reply
+
+-- Redis sends a string for less than it does a table. unpack has a limit.
+if replies == 1 then return pack('<d', reply[1]) end
+local parts, most = {0}, 1024
+for from = 0, replies - 1, most do
+  local n = math.min(most, replies - from)
+  parts[from / most + 1] = pack('<' .. string.rep('d', n), unpack(reply, from + 1, from + n))
+end
+return parts[2] and table.concat(parts) or parts[1]
