@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rollcap/rollcap"
@@ -34,7 +35,8 @@ type Config[T any] struct {
 	Timeout time.Duration
 	// Lanes is how many flushes may run at once; 1 if zero.
 	Lanes int
-	// SpareLanes is how many more may run, each only for a full batch.
+	// SpareLanes is how many more may run, each only for a full batch and only
+	// while flushes are quick.
 	SpareLanes int
 	// MaxWeight bounds a batch, unless one job alone passes it.
 	MaxWeight int
@@ -72,14 +74,17 @@ type Queue[T any] struct {
 	config Config[T]
 	spare  sync.Pool
 	lanes  sync.WaitGroup
+	// quick says that the last flush was so short that one on every lane, in turn,
+	// would fit in a job's margin. Lanes do take turns at a hot key or a small pool.
+	quick atomic.Bool
 
 	mu      sync.Mutex
 	waiting []*Job[T]
 	weight  int // of the waiting jobs
 	busy    int // lanes
 	closed  bool
-	// answered is when a flush last did a job, and backlogged when a batch last
-	// had no room for all that were waiting.
+	// answered is when a flush last did a job, and backlogged when there was last
+	// more to do than one batch had room for.
 	answered, backlogged time.Time
 }
 
@@ -130,8 +135,13 @@ func (q *Queue[T]) Do(ctx context.Context, item T, weight int) error {
 
 // needsLaneLocked reports whether so much waiting weight is worth an nth lane.
 func (q *Queue[T]) needsLaneLocked(nth, weight int) bool {
-	return nth <= q.config.Lanes || nth <= q.config.Lanes+q.config.SpareLanes && weight >= q.config.MaxWeight
+	return nth <= q.config.Lanes || nth <= q.mostLanes() && weight >= q.config.MaxWeight && q.quick.Load()
 }
+
+func (q *Queue[T]) mostLanes() int { return q.config.Lanes + q.config.SpareLanes }
+
+// margin is the least time that a job taken from a backlog has left.
+func (q *Queue[T]) margin() time.Duration { return q.config.Timeout / 4 }
 
 func (q *Queue[T]) admitLocked() error {
 	switch {
@@ -218,6 +228,9 @@ func (q *Queue[T]) take(jobs []*Job[T], answered bool) []*Job[T] {
 	if answered {
 		q.answered = now
 	}
+	if q.busy > q.config.Lanes {
+		q.backlogged = now
+	}
 	if q.needsLaneLocked(q.busy, q.weight) {
 		jobs = q.fillLocked(jobs, now)
 	}
@@ -241,7 +254,7 @@ func (q *Queue[T]) fillLocked(jobs []*Job[T], now time.Time) []*Job[T] {
 	for _, job := range q.waiting {
 		// Once a job is answered, its caller may reuse it.
 		own := job.weight
-		if job.deadline.Sub(now) < q.config.Timeout/4 && q.crowdedOutLocked(job) {
+		if job.deadline.Sub(now) < q.margin() && q.crowdedOutLocked(job) {
 			job.Err = errCrowdedOut
 			job.done <- struct{}{}
 		} else if !job.abandoned {
@@ -262,8 +275,10 @@ func (q *Queue[T]) fillLocked(jobs []*Job[T], now time.Time) []*Job[T] {
 
 // flush reports whether any job succeeded.
 func (q *Queue[T]) flush(jobs []*Job[T]) (answered bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), q.config.Timeout)
+	start := time.Now()
+	ctx, cancel := context.WithDeadline(context.Background(), start.Add(q.config.Timeout))
 	err := q.config.Flush(ctx, jobs)
+	q.quick.Store(time.Since(start) < q.margin()/time.Duration(q.mostLanes()))
 	if err != nil && ctx.Err() != nil {
 		err = q.timedOut()
 	}

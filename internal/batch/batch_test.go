@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -92,6 +93,10 @@ func TestASpareLaneTakesOnlyFullBatches(t *testing.T) {
 				results = append(results, r.call(context.Background(), item))
 			}
 		}
+		call(0) // a quick flush
+		r.release <- nil
+		synctest.Wait()
+		r.batches = nil
 		call(1, 2, 3)
 		expectBatches([]int{1})
 		call(4, 5, 6, 7, 8)
@@ -165,4 +170,75 @@ func TestAFloodIsNoOutage(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A turnstile is a store whose flushes all want one lock, which each holds for as
+// many milliseconds as its first item says.
+type turnstile struct {
+	*Queue[int]
+	callers sync.WaitGroup
+
+	mu       sync.Mutex
+	done     int
+	outcomes map[error]int
+}
+
+func newTurnstile() *turnstile {
+	s, lock := &turnstile{outcomes: map[error]int{}}, make(chan struct{}, 1)
+	s.Queue = New(Config[int]{Timeout: time.Second, MaxWeight: 3, SpareLanes: 2, Flush: func(ctx context.Context, jobs []*Job[int]) error {
+		select {
+		case lock <- struct{}{}:
+			defer func() { <-lock }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		select {
+		case <-time.After(time.Duration(jobs[0].Item) * time.Millisecond):
+			s.done += len(jobs)
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}})
+	return s
+}
+
+// offer makes calls a millisecond apart, and waits for their outcomes.
+func (s *turnstile) offer(calls, holdMillis int) {
+	for range calls {
+		s.callers.Go(func() {
+			err := s.Do(context.Background(), holdMillis, 1)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.outcomes[errors.Unwrap(err)]++
+		})
+		time.Sleep(time.Millisecond)
+	}
+	s.callers.Wait()
+}
+
+func TestSpareLanesDoNotSwampASlowStore(t *testing.T) {
+	for _, holdMillis := range []int{50, 100, 200} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newTurnstile()
+			s.offer(1, 0)
+			s.offer(3000, holdMillis)
+			s.Close()
+			if s.outcomes[nil] != s.done || s.done < 3*3000/holdMillis || s.outcomes[rollcap.ErrUnavailable] > 0 {
+				t.Errorf("%d ms a flush: the store did %d jobs, and callers got %v", holdMillis, s.done, s.outcomes)
+			}
+		})
+	}
+}
+
+// No batch ever leaves a job behind, and yet the last ones wait too long.
+func TestABurstThatFitsTheSpareLanesIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newTurnstile()
+		s.offer(1, 0)
+		s.offer(1+3+3+2, 300)
+		s.Close()
+		if s.outcomes[rollcap.ErrOverloaded] != 2 || len(s.outcomes) != 2 {
+			t.Errorf("got %v, want the last 2 calls overloaded and the rest done", s.outcomes)
+		}
+	})
 }
