@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -27,17 +28,32 @@ func Summarize(ctx context.Context, paths []string, options Options, top int, al
 		overTime = newTimeline(l.times)
 	}
 
+	passes, err := l.passesThatFit()
+	if err != nil {
+		return nil, err
+	}
 	// Each task is a pass over the rows. The longest start first.
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(workers()) // which also bounds the tables in memory
+	group.SetLimit(passes)
+	start := func(pass func() error) {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if passes < workers() {
+				runtime.GC() // or the last pass's tables would lie beside this one's
+			}
+			return pass()
+		})
+	}
 	var current tally
-	group.Go(func() (err error) {
+	start(func() (err error) {
 		current, err = l.tally(ctx, l.policy, ^wire.RuleSet(0), overTime)
 		return err
 	})
 	others := make([]Comparison, len(alternatives))
 	for i, a := range alternatives {
-		group.Go(func() error {
+		start(func() error {
 			t, err := l.tally(ctx, a.within(l.policy), 1<<a.index, nil)
 			others[i] = Comparison{t.outcome(a.index, a.rule, rules[a.index].Shadow), t.refused, false}
 			return err
@@ -45,14 +61,14 @@ func Summarize(ctx context.Context, paths []string, options Options, top int, al
 	}
 	busiest := make([]peaks, len(rules))
 	for i := range rules {
-		group.Go(func() error {
+		start(func() error {
 			busiest[i] = l.measurePeaks(i)
-			return context.Cause(ctx)
+			return nil
 		})
 	}
 	requests := make([][]uint32, len(l.columns))
 	for i := range l.columns {
-		group.Go(func() error {
+		start(func() error {
 			requests[i] = l.countRequests(i)
 			return nil
 		})
