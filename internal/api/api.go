@@ -108,13 +108,13 @@ func (x *exchange) decoded() error {
 	return err
 }
 
-// whileWanted returns a context that ends if the client is known to have gone. Over
+// WhileWanted returns a context that ends if the client is known to have gone. Over
 // HTTP/1 it never is: one that has closed its side may still read the answer.
-func (x *exchange) whileWanted() context.Context {
-	if x.request.ProtoMajor == 1 {
+func WhileWanted(r *http.Request) context.Context {
+	if r.ProtoMajor == 1 {
 		return context.Background()
 	}
-	return x.request.Context()
+	return r.Context()
 }
 
 // Allow judges a request and records it if it fits.
@@ -133,7 +133,7 @@ func (x *exchange) decide(peek, reserve bool) (int, error) {
 		return 0, err
 	}
 	c.Peek, c.Reserve = peek, reserve
-	if err := x.policy.Decide(x.whileWanted(), c); err != nil {
+	if err := x.policy.Decide(WhileWanted(x.request), c); err != nil {
 		return 0, err
 	}
 	x.appendDecision(c)
@@ -158,7 +158,7 @@ func (x *exchange) appendDecision(c *service.Call) {
 
 // Batch judges several requests, each on its own.
 func Batch(x *exchange) (int, error) {
-	release, err := x.policy.AwaitRoom(x.whileWanted(), strings.Count(x.decoder.text, "{"))
+	release, err := x.policy.AwaitRoom(WhileWanted(x.request), strings.Count(x.decoder.text, "{"))
 	if err != nil {
 		return 0, err
 	}
@@ -171,7 +171,7 @@ func Batch(x *exchange) (int, error) {
 	if err := x.decoded(); err != nil {
 		return 0, err
 	}
-	x.policy.DecideAll(x.whileWanted(), calls)
+	x.policy.DecideAll(WhileWanted(x.request), calls)
 	x.reply = append(x.reply, `{"results":[`...)
 	for i := range calls {
 		if i > 0 {

@@ -80,7 +80,7 @@ func (h *handler) judge(r *http.Request, result *rollcap.Result) ([]rollcap.Chec
 		p.Failed(ctx, err)
 		return nil, err
 	}
-	return checks, p.Judge(ctx, rollcap.Request{Checks: checks}, result)
+	return checks, p.Judge(api.WhileWanted(r), rollcap.Request{Checks: checks}, result)
 }
 
 func (h *handler) authenticate(header http.Header) error {

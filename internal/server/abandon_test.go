@@ -36,11 +36,11 @@ func TestACallWhoseClientGaveUpInTheQueueIsNotCharged(t *testing.T) {
 	defer conn.Close()
 	http2 := &http.Client{Transport: &http.Transport{TLSClientConfig: trust.Clone(), ForceAttemptHTTP2: true}}
 	defer http2.CloseIdleConnections()
-	post := func(ctx context.Context, client *http.Client, call, body string) {
+	post := func(ctx context.Context, call, body string) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.URL()+"/v1/policies/edge/"+call, strings.NewReader(body))
 		testkit.Must(t, err)
 		request.Header = http.Header{"Authorization": {"Bearer " + clientToken}, "X-Rollcap-Token": {clientToken}}
-		if response, err := client.Do(request); err == nil {
+		if response, err := http2.Do(request); err == nil {
 			response.Body.Close()
 		}
 	}
@@ -49,8 +49,8 @@ func TestACallWhoseClientGaveUpInTheQueueIsNotCharged(t *testing.T) {
 	store.Signal(syscall.SIGSTOP)
 	counts := s.service.Policies()[0].Counts
 	for name, call := range map[string]func(context.Context){
-		"HTTP/2":       func(ctx context.Context) { post(ctx, http2, "allow", "{}") },
-		"forward-auth": func(ctx context.Context) { post(ctx, s.client, "auth", "") },
+		"HTTP/2":       func(ctx context.Context) { post(ctx, "allow", "{}") },
+		"forward-auth": func(ctx context.Context) { post(ctx, "auth", "") },
 		"Envoy": func(ctx context.Context) {
 			descriptor := &common.RateLimitDescriptor{Entries: []*common.RateLimitDescriptor_Entry{{Key: "any", Value: "1"}}}
 			_, _ = rls.NewRateLimitServiceClient(conn).ShouldRateLimit(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+clientToken),

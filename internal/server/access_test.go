@@ -201,15 +201,22 @@ func TestLargeBodiesShareABudget(t *testing.T) {
 
 func TestAClientThatStopsSendingGetsItsAnswer(t *testing.T) {
 	config := newConfig(t)
-	config.Store.URL = disk
+	config.Store.URL, config.Token = disk, clientToken
+	write(t, config.PolicyFile, "policies: {edge: {rules: [{limit: 100, window: 1h}]}}")
 	s := start(t, config)
-	conn, err := net.DialTCP("tcp", nil, s.listener.Addr().(*net.TCPAddr))
-	testkit.Must(t, err)
-	defer conn.Close()
-	fmt.Fprint(conn, "POST /v1/policies/one/allow HTTP/1.0\r\nContent-Length: 2\r\n\r\n{}")
-	testkit.Must(t, conn.CloseWrite())
-	if answer, err := io.ReadAll(conn); err != nil || !strings.Contains(string(answer), `"allowed":true`) {
-		t.Errorf("got %s, error %v", answer, err)
+	for call, want := range map[string]string{"allow": `"allowed":true`, "auth": "204 No Content"} {
+		for range 5 { // the answer may come before the server sees the end
+			conn, err := net.DialTCP("tcp", nil, s.listener.Addr().(*net.TCPAddr))
+			testkit.Must(t, err)
+			defer conn.Close()
+			body := map[string]string{"allow": "{}"}[call]
+			fmt.Fprintf(conn, "POST /v1/policies/edge/%s HTTP/1.0\r\nAuthorization: Bearer %s\r\nX-Rollcap-Token: %[2]s\r\nContent-Length: %d\r\n\r\n%s",
+				call, clientToken, len(body), body)
+			testkit.Must(t, conn.CloseWrite())
+			if answer, err := io.ReadAll(conn); err != nil || !strings.Contains(string(answer), want) {
+				t.Fatalf("%s: got %s, error %v", call, answer, err)
+			}
+		}
 	}
 }
 
