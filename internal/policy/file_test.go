@@ -234,17 +234,22 @@ func TestMarksAreCountedAndMostTextIsNot(t *testing.T) {
 		"{a:,b:}":                   5,
 		"? a\n: |\n  b":             3,
 		"550e8400-e29b-41d4: 2001:db8:0:1 kai's a#b": 1,
-		"######## --------":                          2,
+		"-------- ########":                          2,
+		"a: 1 # b, c: [d]\n# - {e: f}\rg: 2":         4,
+		`["a #", b, c]`:                              7,
+		"['a\n#, b', c]":                             5,
+		"[a, #\u2028b, #\u0085c, #\u2029d, e]":       9,
+		"[a#, b]":                                    3,
 	} {
 		if got := countMarks([]byte(text)); got != want {
 			t.Errorf("%q has %d marks, want %d", text, got, want)
 		}
 	}
-	padded := sample + "\n#" + strings.Repeat(",", maxMarks-countMarks([]byte(sample))-1)
+	padded := sample + strings.Repeat("\n# a, b: c", maxMarks-countMarks([]byte(sample)))
 	if _, err := load(t, padded); err != nil {
 		t.Errorf("a file with the most marks: %v", err)
 	}
-	_, err := load(t, padded+",")
+	_, err := load(t, padded+"\n#")
 	wantError(t, "a mark more", err, "has 50001 colons")
 }
 

@@ -19,7 +19,7 @@ func parseDocument(data []byte) (node, error) {
 		return node{}, err
 	}
 	if marks := countMarks(text); marks > maxMarks {
-		return node{}, fmt.Errorf("the file has %d colons, commas, brackets and other marks of YAML, want at most %d: remove some, or split it", marks, maxMarks)
+		return node{}, fmt.Errorf("the file has %d colons, commas, brackets and other marks of YAML, want at most %d: remove some policies, overrides or comments", marks, maxMarks)
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
@@ -51,8 +51,8 @@ const maxMarks = 50_000
 // countMarks counts the punctuation that may start a token. Between two marks there
 // is at most one other token. Which of them are only text, it takes a parser to tell.
 func countMarks(text []byte) (marks int) {
-	for i, c := range text {
-		next := byte('\n')
+	for i := 0; i < len(text); i++ {
+		c, next := text[i], byte('\n')
 		if i+1 < len(text) {
 			next = text[i+1]
 		}
@@ -67,11 +67,23 @@ func countMarks(text []byte) (marks int) {
 		case '?', '"', '\'', '&', '*', '!', '|', '>', '%':
 			mark = !inWord
 		}
+		if c == '#' && (i == 0 || strings.IndexByte(" \t\r\n", text[i-1]) >= 0) {
+			mark, i = true, i+commentLength(text[i:])-1
+		}
 		if mark {
 			marks++
 		}
 	}
 	return marks
+}
+
+// commentLength returns how much of what looks like a comment is sure to hold no
+// token. It may really be part of a string, which a quote would end.
+func commentLength(text []byte) int {
+	if end := bytes.IndexAny(text, "\"'\r\n\u0085\u2028\u2029"); end >= 0 {
+		return end
+	}
+	return len(text)
 }
 
 func isAlphanumeric(c byte) bool {
