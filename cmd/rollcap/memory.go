@@ -15,10 +15,22 @@ func fitProcessMemory() int64 {
 	if container, err := memlimit.FromCgroup(); err == nil {
 		allowed = min(allowed, container)
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(allowed / 3 * 2))
-	}
+	aimCollector(int64(allowed / 3 * 2))
 	return int64(allowed)
+}
+
+// fitLargeTable keeps the collector's limit above a table that may take over a third
+// of the process's memory. Below it, the collector would never rest.
+func fitLargeTable(table, processMemory int64) {
+	if table > processMemory/3 {
+		aimCollector(min(table/2+processMemory/2, processMemory/10*9))
+	}
+}
+
+func aimCollector(limit int64) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit)
+	}
 }
 
 // newBallast returns memory to hold while serving. A small heap is otherwise collected

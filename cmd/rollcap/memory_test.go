@@ -69,6 +69,22 @@ func TestManyBatchesKeepWithinAMemoryCap(t *testing.T) {
 	callers.Wait()
 }
 
+func TestTheCollectorLeavesRoomForTheTable(t *testing.T) {
+	t.Setenv("GOMEMLIMIT", "")
+	for maxMemory, wantMiB := range map[string]int{"24MiB": 64, "72MiB": 84, "1GiB": 86} {
+		response, err := http.Get(serveIn256MiB(t, "--rule", "1/1s", "--max-memory", maxMemory).url + "/metrics")
+		testkit.Must(t, err)
+		metrics, err := io.ReadAll(response.Body)
+		response.Body.Close()
+		testkit.Must(t, err)
+		_, line, _ := strings.Cut(string(metrics), "\ngo_gc_gomemlimit_bytes")
+		var limit float64
+		if _, err := fmt.Sscan(line, &limit); err != nil || int(limit)>>20 != wantMiB {
+			t.Errorf("with --max-memory %s the limit is %v, error %v, want %d MiB", maxMemory, limit, err, wantMiB)
+		}
+	}
+}
+
 func TestTheServerKeepsWithinAMemoryCap(t *testing.T) {
 	// Sixteen rules make a flood that fills the table short.
 	flooded := "policies:\n  p: {on_store_failure: allow, rules: [" + repeat("{name: r%d, key: user, limit: 1, window: 1h}", ", ", 0, 16) + "]}\n"

@@ -94,6 +94,7 @@ func (f *serveFlags) run(command *cobra.Command, _ []string) error {
 	c := &f.server
 	c.ProcessMemory = fitProcessMemory()
 	c.Store.MaxMemory = cmp.Or(c.Store.MaxMemory, min(c.ProcessMemory/4, rollcap.DefaultMemoryCap))
+	fitLargeTable(c.Store.MaxMemory, c.ProcessMemory)
 	defer runtime.KeepAlive(newBallast(c.ProcessMemory))
 	s, err := server.Open(ctx, f.server)
 	if errors.Is(err, server.ErrExposed) {

@@ -61,7 +61,7 @@ func (m *metrics) watch(svc *service.Service, ready *readiness, s store.Store) {
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcap_store_up", Help: "1 if the store answers."},
 			func() float64 { return oneIfNil(ready.check(context.Background())) }),
 	)
-	if table, ok := s.(interface{ Bytes() int64 }); ok {
+	if table, ok := s.(cappedStore); ok {
 		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcap_store_memory_bytes", Help: "Memory that counts against the cap."},
 			func() float64 { return float64(table.Bytes()) }))
 	}

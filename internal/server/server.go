@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/rollcap/rollcap/internal/envoy"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/service"
@@ -209,7 +211,16 @@ func (s *Server) announce(ctx context.Context) {
 		record.Add("grpc", s.grpcListener.Addr().String())
 	}
 	record.Add("store", s.store.kind, "data", string(s.config.Data), "policies", policyNames(s.service))
+	table, capped := s.store.closingStore.(cappedStore)
+	limit := s.config.Store.memoryCap()
+	if capped {
+		record.Add("max_memory", humanize.IBytes(uint64(limit)))
+	}
 	_ = s.config.Logger.Handler().Handle(ctx, record) // as a Logger does
+	if capped && table.Bytes() > limit {
+		s.config.Logger.WarnContext(ctx, "the stored entries pass the memory cap, so new ones may get errors until enough expire: raise --max-memory",
+			"stored", humanize.IBytes(uint64(table.Bytes())))
+	}
 }
 
 func (s *Server) httpServer(ctx context.Context) (serve func() error, shutDown func(context.Context) error) {

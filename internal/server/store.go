@@ -51,6 +51,8 @@ func (c StoreConfig) kind() string {
 	return ""
 }
 
+func (c StoreConfig) memoryCap() int64 { return cmp.Or(c.MaxMemory, rollcap.DefaultMemoryCap) }
+
 // Validate reports settings that cannot be meant. It never quotes the URL.
 func (c StoreConfig) Validate() error {
 	switch kind := c.kind(); {
@@ -73,6 +75,9 @@ type durableStore interface {
 	closingStore
 	Ping(context.Context) error
 }
+
+// A cappedStore keeps its logs in this process.
+type cappedStore interface{ Bytes() int64 }
 
 type openedStore struct {
 	closingStore
@@ -100,7 +105,7 @@ func openStore(ctx context.Context, c StoreConfig, data Folder) (openedStore, er
 	var err error
 	switch opened.kind {
 	case memory:
-		opened.closingStore = rollcap.NewMemoryStore(cmp.Or(c.MaxMemory, rollcap.DefaultMemoryCap))
+		opened.closingStore = rollcap.NewMemoryStore(c.memoryCap())
 		opened.ping = func(context.Context) error { return nil }
 		return opened, nil
 	case disk:

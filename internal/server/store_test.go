@@ -1,0 +1,30 @@
+package server
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestAFolderFilledUnderALargerCapIsKeptAndWarnedOf(t *testing.T) {
+	config := newConfig(t)
+	config.Store.URL = disk
+	write(t, config.PolicyFile, "policies: {p: {rules: [{key: user, limit: 1, window: 1h}]}}")
+	users := make([]string, 1000)
+	for i := range users {
+		users[i] = fmt.Sprintf(`{"fields": {"user": "u%d"}}`, i)
+	}
+	const warning = "raise --max-memory"
+	s := start(t, config)
+	s.expect(s.post("p/batch", `{"requests": [`+strings.Join(users, ",")+"]}"), 200)
+	if s.stop(); !strings.Contains(s.log.String(), `max_memory="1.0 GiB"`) || strings.Contains(s.log.String(), warning) {
+		t.Errorf("want the cap and no warning:\n%s", s.log.String())
+	}
+
+	config.Store.MaxMemory = 16 << 10
+	s = start(t, config)
+	s.expect(s.post("p/allow", users[999]), 429)
+	if s.stop(); !strings.Contains(s.log.String(), warning) {
+		t.Errorf("want a warning:\n%s", s.log.String())
+	}
+}
