@@ -1,11 +1,15 @@
 package policy
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/rollcap/rollcap"
 )
@@ -105,6 +109,31 @@ func FuzzParseField(f *testing.F) {
 		}
 		if again, err := ParseField(spelled); again != field || err != nil {
 			t.Errorf("%q is %+v, but %q is %+v, error %v", text, field, spelled, again, err)
+		}
+	})
+}
+
+// FuzzMarksBoundTheValues checks that no text hides values from countMarks.
+func FuzzMarksBoundTheValues(f *testing.F) {
+	for _, seed := range []string{sample, "[\"a #\", b, c, d, e, f, g, h, i, j, k]", "[a, #\u2028b, c, d, e, f, g, h, i, j, k]", "? a\n: |\n  # b\nc: {d, e}"} {
+		f.Add([]byte(seed))
+	}
+	var count func(n *yaml.Node) int
+	count = func(n *yaml.Node) int {
+		values := 1
+		for _, child := range n.Content {
+			values += count(child)
+		}
+		return values
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var document yaml.Node
+		if !utf8.Valid(data) || yaml.NewDecoder(bytes.NewReader(data)).Decode(&document) != nil {
+			return
+		}
+		// A colon can make a mapping, a key and a value.
+		if values, marks := count(&document), countMarks(data); values > 3*marks+2 {
+			t.Errorf("%q has %d values, but only %d marks", data, values, marks)
 		}
 	})
 }
