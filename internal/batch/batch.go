@@ -100,6 +100,14 @@ func New[T any](config Config[T]) *Queue[T] {
 // The deadline gives a rollcap.ErrUnavailable or, if the store is answering and
 // only has too much to do, a rollcap.ErrOverloaded.
 func (q *Queue[T]) Do(ctx context.Context, item T, weight int) error {
+	_, err := q.Try(ctx, item, weight)
+	return err
+}
+
+// Try is Do for a caller who may have to undo the item. If it gives up while a
+// flush has the item, awaitFlush waits for that flush to end. Otherwise awaitFlush
+// is nil, and no flush will get the item.
+func (q *Queue[T]) Try(ctx context.Context, item T, weight int) (awaitFlush func(), err error) {
 	job, _ := q.spare.Get().(*Job[T])
 	if job == nil {
 		job = &Job[T]{done: make(chan struct{}, 1), timer: time.NewTimer(0)}
@@ -110,7 +118,7 @@ func (q *Queue[T]) Do(ctx context.Context, item T, weight int) error {
 	q.mu.Lock()
 	if err := q.admitLocked(); err != nil {
 		q.mu.Unlock()
-		return err
+		return nil, err
 	}
 	free := q.needsLaneLocked(q.busy+1, q.weight+weight)
 	if free {
@@ -123,7 +131,7 @@ func (q *Queue[T]) Do(ctx context.Context, item T, weight int) error {
 			go q.work(next)
 		}
 		<-job.done
-		return q.recycle(job)
+		return nil, q.recycle(job)
 	}
 	q.waiting, q.weight = append(q.waiting, job), q.weight+weight
 	q.mu.Unlock()
@@ -161,12 +169,12 @@ func (q *Queue[T]) admitLocked() error {
 	return fmt.Errorf("%w: %d calls are waiting", rollcap.ErrOverloaded, len(q.waiting))
 }
 
-func (q *Queue[T]) await(ctx context.Context, job *Job[T]) (err error) {
+func (q *Queue[T]) await(ctx context.Context, job *Job[T]) (awaitFlush func(), err error) {
 	job.timer.Reset(q.config.Timeout)
 	select {
 	case <-job.done:
 		job.timer.Stop()
-		return q.recycle(job)
+		return nil, q.recycle(job)
 	case <-ctx.Done():
 		job.timer.Stop()
 		err = ctx.Err()
@@ -175,15 +183,18 @@ func (q *Queue[T]) await(ctx context.Context, job *Job[T]) (err error) {
 	q.mu.Lock()
 	job.abandoned = true
 	job.wake()
-	crowdedOut := q.crowdedOutLocked(job)
+	taken, crowdedOut := job.asleep != nil, q.crowdedOutLocked(job)
 	q.mu.Unlock()
+	if taken {
+		awaitFlush = sync.OnceFunc(func() { <-job.done })
+	}
 	switch {
 	case err != nil:
-		return err
+		return awaitFlush, err
 	case crowdedOut:
-		return errCrowdedOut
+		return awaitFlush, errCrowdedOut
 	}
-	return q.timedOut()
+	return awaitFlush, q.timedOut()
 }
 
 var errCrowdedOut = fmt.Errorf("%w: the call's turn did not come in time", rollcap.ErrOverloaded)

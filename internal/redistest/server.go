@@ -108,14 +108,6 @@ func (s *Server) Info(field string) string {
 	return value
 }
 
-// CPU returns the processor time that the server has used.
-func (s *Server) CPU() time.Duration {
-	s.t.Helper()
-	user, _ := time.ParseDuration(s.Info("used_cpu_user") + "s")
-	system, _ := time.ParseDuration(s.Info("used_cpu_sys") + "s")
-	return user + system
-}
-
 // await waits until the reply to a command has some text.
 func (s *Server) await(text string, args ...any) {
 	s.t.Helper()

@@ -4,6 +4,7 @@ package redisstore_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -201,6 +202,7 @@ type stalled struct {
 	held, last *rollcap.Limiter // each log alone, through another store
 	resume     func() (rollcap.Decision, error)
 	cancel     func()
+	sent       func() error // waits for whatever its store still has to send
 }
 
 // stall has the log that is held come first in the order of logs, or second.
@@ -243,7 +245,7 @@ func stall(t *testing.T, cluster *redistest.Cluster, reserve, heldFirst bool) st
 		close(resume)
 		err := <-done
 		return d, err
-	}, cancel}
+	}, cancel, s.Close}
 }
 
 func scriptCalls(cluster *redistest.Cluster) (n int) {
@@ -324,6 +326,14 @@ func TestHolds(t *testing.T) {
 		p := stall(t, cluster, false, true)
 		p.cancel()
 		expect(t, p.held, true, 0, p.key)
+		// The other hold arrives only now, and its release must not have gone ahead.
+		if _, err := p.resume(); !errors.Is(err, context.Canceled) {
+			t.Errorf("got error %v, want the caller's", err)
+		}
+		testkit.Must(t, p.sent())
+		if d, err := p.last.Peek(t.Context(), p.key); err != nil || d.Remaining != 1 {
+			t.Errorf("got %+v, error %v, want nothing charged", d, err)
+		}
 	})
 	t.Run("unsettled", func(t *testing.T) {
 		p := stall(t, cluster, false, true)

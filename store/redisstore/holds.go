@@ -86,15 +86,31 @@ func (p *split) release(parts []*part) error {
 	return err
 }
 
-// settle confirms or releases the holds, without keeping the caller.
+// settle confirms or releases the holds, without keeping the caller. A release must
+// not overtake a hold that is on its way, nor wait for another shard's.
 func (p *split) settle(op remote.Op) {
-	later := &split{backend: p.backend, parts: held(p.parts), ticket: p.ticket}
+	var arrived []*part
+	for _, t := range held(p.parts) {
+		if t.awaitHold == nil {
+			arrived = append(arrived, t)
+		} else {
+			p.afterwards(t.awaitHold, op, t)
+		}
+	}
+	if arrived != nil {
+		p.afterwards(func() {}, op, arrived...)
+	}
+}
+
+func (p *split) afterwards(await func(), op remote.Op, parts ...*part) {
+	later := &split{backend: p.backend, parts: parts, ticket: p.ticket}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closing || len(later.parts) == 0 {
+	if p.closing {
 		return
 	}
 	p.settling.Go(func() {
+		await()
 		later.deadline = deadline{ctx: context.Background(), at: time.Now().Add(later.timeout)}
 		later.deadline.enforce()
 		defer later.deadline.release()

@@ -50,7 +50,11 @@ func (n *node) do(ctx context.Context, steps ...*step) error {
 	for _, s := range steps {
 		s.err, checks = nil, checks+len(s.logs)
 	}
-	return n.queue.Do(ctx, steps, checks)
+	awaitFlush, err := n.queue.Try(ctx, steps, checks)
+	for _, s := range steps {
+		s.awaitFlush = awaitFlush
+	}
+	return err
 }
 
 func (s *step) errorAfter(job error) error {

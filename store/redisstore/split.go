@@ -30,6 +30,8 @@ type part struct {
 	outcome
 	// held is set while it may have holds.
 	held bool
+	// awaitHold is set if they may still be on their way.
+	awaitHold func()
 	// scattered is set if its slot is moving, so that its logs must go one by one.
 	scattered bool
 }
@@ -115,7 +117,9 @@ func (p *split) note(t *part, s *step, err error) error {
 		return nil
 	}
 	if err != nil {
-		t.held = t.held || s.hold
+		if s.hold {
+			t.held, t.awaitHold = true, s.awaitFlush
+		}
 		return err
 	}
 	t.outcome, t.held = s.outcome, s.hold && !s.refused && s.barred == nil

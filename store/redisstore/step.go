@@ -34,6 +34,8 @@ type step struct {
 	outcome
 	entries []store.Entry
 	err     error
+	// awaitFlush is set if its caller gave up while a batch had it.
+	awaitFlush func()
 }
 
 // An outcome is the script's answer, beside the verdicts.
