@@ -126,3 +126,31 @@ func TestBurstsLeaveNoLongString(t *testing.T) {
 		t.Errorf("the log is a %s", kind)
 	}
 }
+
+// A request that gives way releases its hold, and holds again with the same ticket.
+func TestRefundAfterASecondHold(t *testing.T) {
+	t.Parallel()
+	var now atomic.Int64
+	b := onClockAt(t, redistest.Start(t), &now, false)
+	const window, limit, ticket = 1000, 1000, 7
+	do := func(s step) (room int64) {
+		now.Add(1)
+		s.logs = []remote.Log{{Window: window, Retain: window, Cost: 1, Limit: limit}}
+		testkit.Must(t, b.single.do(t.Context(), &s))
+		return s.logs[0].Room
+	}
+	for _, end := range []remote.Op{release, confirm} {
+		do(step{op: remote.Reserve, hold: true, ticket: ticket})
+		for range usualGeometry.short { // which seals it
+			do(step{op: remote.Spend})
+		}
+		do(step{op: end, ticket: ticket})
+		now.Add(window / 2)
+	}
+	do(step{op: remote.Spend}) // drops the leaf of the first hold
+	before := do(step{op: remote.Peek})
+	do(step{op: remote.Refund, ticket: ticket})
+	if after := do(step{op: remote.Peek}); after != before+1 {
+		t.Errorf("the refund took the room from %d to %d", before, after)
+	}
+}

@@ -35,7 +35,7 @@ local function check(at, length, refused)
       log.dirty = true
     elseif op == CONFIRM then
       takeHold(log, ticket)
-    elseif not rare().refund(log, ticket) and op == RELEASE then
+    elseif not rare().refund(log, ticket, op == RELEASE) and op == RELEASE then
       count(log, retain)
       lost = log.live > 0
     end

@@ -66,7 +66,7 @@ local function rare()
 
   -- refund takes back the entry of a reservation or of a hold, and returns true if
   -- it knew the ticket.
-  function lib.refund(log, ticket)
+  function lib.refund(log, ticket, releasing)
     local hold, found = takeHold(log, ticket)
     found, log.tickets = cut(log.tickets, TICKET_BYTES, ticket)
     found = found or log.sealed and lib.tree().takeTicket(log, ticket) or hold
@@ -78,7 +78,7 @@ local function rare()
       log.added, units = log.added - fresh, units - fresh
     end
     if log.sealed and time < log.free then
-      lib.tree().remove(log, time, units)
+      lib.tree().remove(log, time, units, false, releasing and ticket)
     elseif units > 0 then
       log.run = without(log.run, time, units) or log.run
     end

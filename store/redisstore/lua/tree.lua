@@ -123,25 +123,33 @@ local function defineTree(totalAt, nthNewest, reduce, without)
     for at = 1, #tickets, TICKET_BYTES do setField(log, sub(tickets, at, at + 7), false) end
   end
 
+  -- A released ticket may hold again, so its old leaf must not drop it later.
+  local function unlist(log, time, ticket)
+    local name = nameOf('t', 0, time)
+    local found, others = cut(field(log, name), TICKET_BYTES, ticket)
+    if found then setField(log, name, others) end
+  end
+
   -- prune is without for a run of any level. It can also take the whole leaf that
-  -- ends at the time.
-  local function prune(log, level, run, time, units, wholeLeaf)
+  -- ends at the time, or unlist a released ticket.
+  local function prune(log, level, run, time, units, wholeLeaf, released)
     if level == 0 then return wholeLeaf and EMPTY or without(run, time, units) end
     local found, own = firstAfter(run, time - 1)
     if not found or own < units then return end
     local child = (level > 1 or not wholeLeaf) and sealed(log, level - 1, found)
-    child = prune(log, level - 1, child, time, units, wholeLeaf)
+    child = prune(log, level - 1, child, time, units, wholeLeaf, released)
     if not child then return end
+    if released and level == 1 then unlist(log, found, released) end
     if child == EMPTY and level == 1 then dropTickets(log, found) end
     setField(log, nameOf('n', level - 1, found), child ~= EMPTY and child)
     return reduce(run, time, units)
   end
 
-  function tree.remove(log, time, units, wholeLeaf)
+  function tree.remove(log, time, units, wholeLeaf, released)
     local levels = levelsOf(log)
     local level = #levels
     while level > 1 and select(4, through(levels[level], -1)) < time do level = level - 1 end
-    local run = prune(log, level, levels[level], time, units, wholeLeaf)
+    local run = prune(log, level, levels[level], time, units, wholeLeaf, released)
     if not run then return end
     levels[level] = run
     while levels[#levels] == EMPTY do levels[#levels] = nil end
