@@ -3,9 +3,12 @@
 package redisstore
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -152,5 +155,25 @@ func TestRefundAfterASecondHold(t *testing.T) {
 	do(step{op: remote.Refund, ticket: ticket})
 	if after := do(step{op: remote.Peek}); after != before+1 {
 		t.Errorf("the refund took the room from %d to %d", before, after)
+	}
+}
+
+// Units that are not whole could round one way in the script and the other in its
+// caller, which would then take the next step's answer for part of this one.
+func TestDamagedTotalLeavesItsBatchAlone(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	var now atomic.Int64
+	b := onClockAt(t, server, &now, false)
+	spend := func(key byte, limit int64) *step {
+		return &step{op: remote.Spend, logs: []remote.Log{{Digest: digest.Digest{key}, Window: 100, Retain: 100, Cost: 1, Limit: limit}}}
+	}
+	for _, total := range []float64{1e-16, 0.5, -1, math.Inf(1), math.NaN()} {
+		bad, full, roomy := spend(0, 1), spend(1, 0), spend(2, 100)
+		server.Do("set", b.layout.log(bad.logs[0].Digest), binary.BigEndian.AppendUint64([]byte("w"+strings.Repeat("\x00", 15)), math.Float64bits(total)))
+		err := b.single.do(t.Context(), bad, full, roomy)
+		if !bad.damaged || !full.refused || roomy.refused || full.errorAfter(err) != nil || roomy.errorAfter(err) != nil {
+			t.Errorf("with a total of %v, got %+v, %+v and %+v", total, bad, full, roomy)
+		}
 	}
 }

@@ -39,7 +39,7 @@ local function count(log, window)
     if units > 0 then live, oldest = live + units, first end
     untidy = untidy or stale or n >= LEAF
   end
-  assert(live >= 0)
+  assert(live >= 0 and live % 1 == 0) -- or step.go could misread the reply
   log.window, log.live, log.oldest, log.untidy = window, live + log.added, oldest, untidy
 end
 
