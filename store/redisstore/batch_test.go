@@ -177,3 +177,27 @@ func TestDamagedTotalLeavesItsBatchAlone(t *testing.T) {
 		}
 	}
 }
+
+// A log may have lost its expiry to PERSIST or RESTORE.
+func TestSealingKeepsALogWithoutExpiry(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	var now atomic.Int64
+	b := onClockAt(t, server, &now, false)
+	log := remote.Log{Window: 1000, Retain: 1000, Cost: 1, Limit: 1000}
+	for i := range usualGeometry.short {
+		now.Add(1)
+		testkit.Must(t, b.single.do(t.Context(), &step{op: remote.Reserve, ticket: store.Ticket(1 + i), logs: []remote.Log{log}}))
+	}
+	server.Do("persist", b.layout.log(log.Digest))
+	now.Add(1)
+	// The refused request seals the log, and the refund has it written.
+	closed := remote.Log{Digest: digest.Digest{1}, Window: 1000, Retain: 1000, Cost: 1}
+	testkit.Must(t, b.single.do(t.Context(),
+		&step{op: remote.Spend, logs: []remote.Log{log, closed}}, &step{op: remote.Refund, ticket: 1, logs: []remote.Log{log}}))
+	peek := &step{op: remote.Peek, logs: []remote.Log{log}}
+	testkit.Must(t, b.single.do(t.Context(), peek))
+	if got, want := log.Limit-peek.logs[0].Room, int64(usualGeometry.short-1); got != want {
+		t.Errorf("the log has %d units, want %d", got, want)
+	}
+}

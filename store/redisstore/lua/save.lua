@@ -29,7 +29,8 @@ local function saveAll()
         end
         call('HSET', log.key, 'head', head)
         if log.changed then rare().tree().save(log) end
-        if expires then call('PEXPIREAT', log.key, expires) end
+        -- -1 says that it had no expiry, and would delete it.
+        if expires and expires ~= '-1' then call('PEXPIREAT', log.key, expires) end
       elseif empty then
         call('UNLINK', log.key)
       elseif expires then
