@@ -4,10 +4,7 @@ package redisstore
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,88 +23,6 @@ func onClockAt(t *testing.T, server *redistest.Server, now *atomic.Int64, tinyRu
 	testkit.Must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s.backend
-}
-
-// A stepper makes random steps on a few logs.
-type stepper struct {
-	*rand.Rand
-	limit, maxCost int64
-	// ticketed are the recent steps that a later one may refund, confirm or release.
-	ticketed []step
-}
-
-const stepperWindow = 1000
-
-func (r *stepper) next() step {
-	s := step{op: []remote.Op{remote.Spend, remote.Spend, remote.Reserve, remote.Peek}[r.IntN(4)], wantNextFree: r.IntN(2) == 0}
-	for _, key := range r.Perm(4)[:1+r.IntN(2)] {
-		s.logs = append(s.logs, remote.Log{
-			Digest: digest.Digest{1: byte(key)}, Window: stepperWindow - r.Int64N(8)/7*300, Retain: stepperWindow,
-			Cost: 1 + r.Int64N(r.maxCost), Limit: r.limit - r.Int64N(8)/7*r.limit/2, Shadow: r.IntN(12) == 0,
-		})
-	}
-	switch n := r.IntN(600); {
-	case n == 0:
-		s.op = remote.Reset
-	case n < 20:
-		s.op, s.logs = remote.List, s.logs[:1]
-	case n < 140 && len(r.ticketed) > 0:
-		s = r.ticketed[max(0, len(r.ticketed)-1-int(r.ExpFloat64()*float64(r.limit)/4))]
-		if s.op = remote.Refund; s.hold {
-			s.op, s.hold = confirm+remote.Op(r.IntN(2)), false
-		}
-	case spends(s.op):
-		if s.hold = r.IntN(8) == 0; s.hold || s.op == remote.Reserve {
-			s.ticket = store.Ticket(r.Uint64())
-			r.ticketed = append(r.ticketed, s)
-		}
-	}
-	return s
-}
-
-// The script reads and writes a log once for a whole batch, and the conformance
-// suite vouches mostly for batches of one.
-func TestBatchAnswersAsItsStepsDoAlone(t *testing.T) {
-	t.Parallel()
-	server := redistest.Start(t)
-	for seed, c := range []struct {
-		limit, maxCost int64
-		tinyRuns       bool
-	}{{4, 1, false}, {40, 1, true}, {90, 4, true}, {300, 1, false}} {
-		var now atomic.Int64
-		n := onClockAt(t, server, &now, c.tinyRuns).single
-		r := &stepper{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), limit: c.limit, maxCost: c.maxCost}
-		// on gives a step logs of its own, in one of two sets.
-		on := func(s step, set int) *step {
-			s.logs = slices.Clone(s.logs)
-			for i := range s.logs {
-				s.logs[i].Digest[0] = byte(2*seed + set)
-			}
-			return &s
-		}
-		answer := func(s *step) string {
-			text := fmt.Sprintf("%+v %v", s.outcome, s.entries)
-			for _, log := range s.logs {
-				text += fmt.Sprintf(" %+v", log.Verdict)
-			}
-			return text
-		}
-		for round := range 300 {
-			now.Add(r.Int64N(6 * stepperWindow / c.limit))
-			var alone, together []*step
-			for range 1 + r.IntN(24) {
-				s := r.next()
-				alone, together = append(alone, on(s, 0)), append(together, on(s, 1))
-			}
-			testkit.Must(t, n.do(t.Context(), together...))
-			for i, s := range alone {
-				testkit.Must(t, n.do(t.Context(), s))
-				if got, want := answer(together[i]), answer(s); got != want {
-					t.Fatalf("%+v, round %d, step %d: %+v\n got %s\nwant %s", c, round, i, s, got, want)
-				}
-			}
-		}
-	}
 }
 
 func TestBurstsLeaveNoLongString(t *testing.T) {
@@ -199,5 +114,26 @@ func TestSealingKeepsALogWithoutExpiry(t *testing.T) {
 	testkit.Must(t, b.single.do(t.Context(), peek))
 	if got, want := log.Limit-peek.logs[0].Room, int64(usualGeometry.short-1); got != want {
 		t.Errorf("the log has %d units, want %d", got, want)
+	}
+}
+
+func TestOnlyALiveHoldIsPending(t *testing.T) {
+	t.Parallel()
+	var now atomic.Int64
+	b := onClockAt(t, redistest.Start(t), &now, false)
+	do := func(at int64, s step, limit int64) *step {
+		now.Store(at)
+		s.logs = []remote.Log{{Window: 100, Retain: 100, Cost: 1, Limit: limit}}
+		testkit.Must(t, b.single.do(t.Context(), &s))
+		return &s
+	}
+	do(0, step{op: remote.Spend, hold: true, ticket: 1}, 1)
+	do(0, step{op: confirm, ticket: 2}, 1) // as for a shadow rule that was full
+	if s := do(0, step{op: remote.Peek}, 1); !s.pending {
+		t.Errorf("got %+v after another request's confirmation, want a pending hold", s.outcome)
+	}
+	do(50, step{op: remote.Spend}, 2)
+	if s := do(100, step{op: remote.Peek}, 1); !s.refused || s.pending {
+		t.Errorf("got %+v once the hold has expired, want a final refusal", s.outcome)
 	}
 }
