@@ -137,3 +137,20 @@ func TestOnlyALiveHoldIsPending(t *testing.T) {
 		t.Errorf("got %+v once the hold has expired, want a final refusal", s.outcome)
 	}
 }
+
+func TestABatchKeepsALogForItsLongestRetention(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	var now atomic.Int64
+	start := time.Now().Truncate(time.Second)
+	now.Store(start.UnixMicro())
+	b := onClockAt(t, server, &now, false)
+	spend := func(retain time.Duration) *step {
+		return &step{op: remote.Spend, logs: []remote.Log{{Window: 100, Retain: retain.Microseconds(), Cost: 1, Limit: 10}}}
+	}
+	testkit.Must(t, b.single.do(t.Context(), spend(time.Hour), spend(3*time.Hour), spend(2*time.Hour)))
+	expires, err := server.Client.Do(t.Context(), "pexpiretime", b.layout.log(digest.Digest{})).Int64()
+	if want := start.Add(3*time.Hour).UnixMilli() + b.grace; err != nil || expires != want {
+		t.Errorf("the log expires at %d, error %v, want %d", expires, err, want)
+	}
+}

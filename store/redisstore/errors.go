@@ -20,7 +20,7 @@ var (
 	errPoolFull   = fmt.Errorf("%w: the Redis client's pool has no free connection: raise PoolSize or MaxActiveConns, or give the store a client of its own",
 		rollcap.ErrOverloaded)
 	errClientClosed = fmt.Errorf("%w: the application has closed the Redis client: close it only after the store", rollcap.ErrClosed)
-	errNoHold       = errors.New("rollcap: a refused request may stay charged, because Redis no longer has its hold: keep the server's clock from jumping")
+	errNoHold       = errors.New("rollcap: a refused request may stay charged, because Redis no longer has its hold: its key was reset meanwhile, or the server's clock jumped")
 )
 
 // outages begin the errors of a server that cannot serve for now.

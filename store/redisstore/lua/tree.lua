@@ -164,7 +164,7 @@ local function defineTree(totalAt, nthNewest, reduce, without)
     end
   end
 
-  -- A batch drops at most a leaf, so many that expire at once go by degrees.
+  -- An admission drops at most a leaf, so many that expire at once go by degrees.
   function tree.dropOldestLeaf(log, cutoff)
     local levels = levelsOf(log)
     local time, units = firstAfter(levels[#levels], -1)
