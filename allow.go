@@ -2,6 +2,7 @@ package rollcap
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/rollcap/rollcap/store"
@@ -45,9 +46,9 @@ func (l *Limiter) PeekAt(ctx context.Context, t time.Time, keys ...string) (Deci
 	return l.judgeAt(ctx, store.Peek, t, keys)
 }
 
-// A call keeps its checks on the stack, and most have only fewChecks. Clearing an array for
-// MaxRules on every call would add a tenth to an Allow with two rules.
-const fewChecks = 2
+// A call keeps up to manyChecks on the stack, and most have only fewChecks. Clearing the
+// larger array on every call would add a tenth to an Allow with two rules.
+const fewChecks, manyChecks = 2, 16
 
 // judge decides a request that has one key for each rule. ticket receives the ticket of
 // a reservation, and is nil for any other call.
@@ -63,12 +64,17 @@ func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []strin
 			few[i].Key = key
 		}
 		call.Checks = few[:len(keys)]
-	} else {
-		var many [MaxRules]store.Check
+	} else if len(keys) <= manyChecks {
+		var many [manyChecks]store.Check
 		for i, key := range keys {
 			many[i].Key = key
 		}
 		call.Checks = many[:len(keys)]
+	} else {
+		call.Checks = make([]store.Check, len(keys))
+		for i, key := range keys {
+			call.Checks[i].Key = strings.Clone(key)
+		}
 	}
 	for i := range call.Checks {
 		c := &call.Checks[i]

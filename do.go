@@ -119,10 +119,10 @@ func (l *Limiter) do(ctx context.Context, request *Request, result *Result) erro
 	}
 	var few [fewChecks]store.Check
 	checks := few[:]
-	if len(request.Checks) > MaxRules {
+	if len(request.Checks) > manyChecks {
 		checks = make([]store.Check, len(request.Checks))
 	} else if len(request.Checks) > fewChecks {
-		var many [MaxRules]store.Check
+		var many [manyChecks]store.Check
 		checks = many[:]
 	}
 	n := 0

@@ -90,7 +90,7 @@ func TestBadConfigurations(t *testing.T) {
 	}
 	for mention, config := range map[string]rollcap.Config{
 		"0 rules":            {},
-		"17 rules":           {Rules: namedRules(17)},
+		"257 rules":          {Rules: namedRules(257)},
 		"limit -1":           {Rules: one(-1, time.Second)},
 		"limit 1000000001":   {Rules: one(rollcap.MaxLimit+1, time.Second)},
 		"window 0s":          {Rules: one(1, 0)},

@@ -12,7 +12,7 @@ const (
 	MaxLimit    = store.MaxLimit
 	MinWindow   = time.Millisecond
 	MaxWindow   = store.MaxWindow
-	MaxRules    = 16
+	MaxRules    = 256
 	MaxKeyBytes = 4096
 	MaxChecks   = store.MaxChecks
 )

@@ -28,7 +28,7 @@ func measureReplay() {
 	one, two := replayCase{flags: byEmail}, replayCase{flags: byEmail + " " + byAddress}
 	with := func(flags string) replayCase { return replayCase{flags: byEmail + " " + flags} }
 	many := replayCase{label: "16 rules, on email and ip"}
-	for i := range rollcap.MaxRules {
+	for i := range 16 {
 		many.flags += fmt.Sprintf(" --rule r%d:%s=%d/%dm", i, []string{"email", "ip"}[i%2], 3+i, 1+i)
 	}
 	usual := func(format string) logShape { return logShape{format, 2e6, 10e3, "", plainEmail, false} }

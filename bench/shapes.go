@@ -52,7 +52,7 @@ func shapes(memory bool) []shape {
 	game.keys = append(game.keys, scattered(shortKey, 1))
 
 	many := shape{name: "16 rules", outcome: &admitted}
-	for i := range rollcap.MaxRules {
+	for i := range 16 {
 		name := fmt.Sprint("rule", i)
 		many.rules = append(many.rules, rollcap.Rule{Name: name, Limit: 1000, Window: time.Hour})
 		many.keys = append(many.keys, scattered(spelling{before: name}, loadKeys))
@@ -113,7 +113,7 @@ func (s shape) suits(p storePeer) bool { return !s.folded && (p.manyRules || len
 
 // workload returns calls to a judge with the shape's keys.
 func (s shape) workload(name string, decide judge) workload {
-	buffers := make([][rollcap.MaxRules]string, fillCallers)
+	buffers := make([][16]string, fillCallers)
 	return workload{name: name, call: func(caller, n int) bool {
 		request := buffers[caller][:len(s.keys)]
 		for i := range request {

@@ -51,7 +51,7 @@ func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error
 // A workspace is the memory that one call needs. Pooling it halves the time of an
 // admission.
 type workspace struct {
-	checks [rollcap.MaxRules]rollcap.Check
+	checks []rollcap.Check
 	result rollcap.Result
 	status statusBuffer
 }
@@ -65,6 +65,7 @@ func (g *Guard) admit(ctx context.Context, call Call, reserve bool) (rollcap.Res
 		return rollcap.Reservation{}, nil
 	}
 	work := workspaces.Get().(*workspace)
+	work.checks = slices.Grow(work.checks[:0], len(g.rules))
 	checks := work.checks[:len(g.rules)]
 	defer func() {
 		// The pool must not keep keys.

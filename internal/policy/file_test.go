@@ -162,7 +162,7 @@ func TestLoadExplainsEachMistake(t *testing.T) {
 		{withRules(good, good), 5, `two rules are named "ip": give one a name of its own, as in "name: burst"`},
 		{withRules("&r "+good, "*r"), 5, "two rules are named"},
 		{withRules("&r "+good, "{<<: *r, name: x}"), 5, "merge key"},
-		{withRules(tooMany...), 20, "at most 16 rules"},
+		{withRules(tooMany...), 260, "at most 256 rules"},
 		{withRules(good) + "    fields: {ip: address}", 5, "want text, email, ip"},
 		{withRules(good) + "    fields: {client: ip}", 5, `no rule's key or condition has field "client"`},
 		{withRules(good) + "    fields: {ip: ip, IP: text}", 5, "already has a kind"},

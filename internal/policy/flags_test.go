@@ -72,7 +72,7 @@ func TestParseRulesRefuses(t *testing.T) {
 		"a\x1b=3/1h":             `"a\x1b" has an invisible`,
 		"ip=5/10s ip=100/1h":     `two rules are named "ip": give one a name of its own, as in burst:ip=5/10s`,
 
-		strings.Join(many, "=1/1s ") + "=1/1s": "at most 16 rules",
+		strings.Join(many, "=1/1s ") + "=1/1s": "at most 256 rules",
 		strings.Join(many, "+") + "=1/1s":      "over 16 fields",
 	} {
 		_, err := ParseRules(strings.Fields(texts))

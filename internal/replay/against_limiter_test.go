@@ -17,7 +17,7 @@ import (
 // limiterPolicies adds to modelPolicies those whose logs are too long for the model.
 func limiterPolicies() [][]string {
 	var most []string
-	for i := range rollcap.MaxRules {
+	for i := range 16 {
 		most = append(most, fmt.Sprintf("name: r%d, key: %s, limit: %d, window: %ds", i, []string{"user", "game"}[i%2], 6+i*i*3, 1+i*i))
 	}
 	return slices.Concat(modelPolicies, [][]string{

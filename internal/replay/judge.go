@@ -122,16 +122,16 @@ func resultOf(checks []store.Check) result {
 	for i := range checks {
 		c := &checks[i]
 		if c.Refuses() {
-			res.refusedBy |= 1 << c.Rule
+			res.refusedBy.Add(c.Rule)
 		} else if c.Wait != 0 {
-			res.wouldRefuse |= 1 << c.Rule
+			res.wouldRefuse.Add(c.Rule)
 		}
 	}
 	return res
 }
 
 func (res result) decision() rollcap.Decision {
-	d := rollcap.Decision{Allowed: res.refusedBy == 0, Remaining: int(res.room), RetryAfter: rollcap.Never}
+	d := rollcap.Decision{Allowed: res.refusedBy.Empty(), Remaining: int(res.room), RetryAfter: rollcap.Never}
 	if res.wait != store.Never {
 		d.RetryAfter = time.Duration(res.wait) * time.Microsecond
 	}

@@ -5,8 +5,6 @@ import (
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/rollcap/rollcap/internal/reply"
 )
 
 // measurements are what a [Summary] is made from.
@@ -47,13 +45,13 @@ func (t *requestTable) measure(ctx context.Context, options Options, alternative
 		})
 	}
 	start(func() (err error) {
-		m.current, err = t.tally(ctx, t.policy, ^reply.RuleSet(0), m.overTime)
+		m.current, err = t.tally(ctx, t.policy, func(int) bool { return true }, m.overTime)
 		return err
 	})
 	m.others = make([]Comparison, len(alternatives))
 	for i, a := range alternatives {
 		start(func() error {
-			counts, err := t.tally(ctx, a.within(t.policy), 1<<a.index, nil)
+			counts, err := t.tally(ctx, a.within(t.policy), func(rule int) bool { return rule == a.index }, nil)
 			m.others[i] = Comparison{Outcome: counts.outcome(a.index, a.rule, rules[a.index].Shadow), PolicyRefused: counts.refused}
 			return err
 		})

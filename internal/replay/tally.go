@@ -21,10 +21,10 @@ type tally struct {
 }
 
 // tally judges the rows under a policy, and adds them to the timeline if there is one.
-func (t *requestTable) tally(ctx context.Context, p *policy.Policy, watched reply.RuleSet, overTime *timeline) (tally, error) {
+func (t *requestTable) tally(ctx context.Context, p *policy.Policy, watched func(rule int) bool, overTime *timeline) (tally, error) {
 	counts := tally{byKey: make([][]uint32, len(p.Rules))}
 	for rule := range p.Rules {
-		if watched&(1<<rule) != 0 {
+		if watched(rule) {
 			counts.byKey[rule] = make([]uint32, t.keysOf(rule).idLimit())
 		}
 	}
@@ -32,14 +32,17 @@ func (t *requestTable) tally(ctx context.Context, p *policy.Policy, watched repl
 		if overTime != nil {
 			overTime.add(r.micros(), res)
 		}
-		if res.refusedBy != 0 {
+		if !res.refusedBy.Empty() {
 			counts.refused++
-		} else if res.wouldRefuse != 0 {
+		} else if !res.wouldRefuse.Empty() {
 			counts.wouldRefuse++
 		}
-		blamed := (res.refusedBy | res.wouldRefuse) & watched
-		for rule := range blamed.All() {
-			counts.byKey[rule][r.key(t.columnOf[rule])]++
+		for _, blamed := range []*reply.RuleSet{&res.refusedBy, &res.wouldRefuse} {
+			for rule := range blamed.All() {
+				if byKey := counts.byKey[rule]; byKey != nil {
+					byKey[r.key(t.columnOf[rule])]++
+				}
+			}
 		}
 	})
 	return counts, err

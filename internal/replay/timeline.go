@@ -39,12 +39,12 @@ func newTimeline(times timeRange) *timeline {
 
 func (t *timeline) add(micros int64, res result) {
 	column := &t.columns[(micros-t.start)/t.step]
-	if res.refusedBy != 0 {
+	if !res.refusedBy.Empty() {
 		column.refused++
 		return
 	}
 	column.allowed++
-	if res.wouldRefuse != 0 {
+	if !res.wouldRefuse.Empty() {
 		column.wouldRefuse++
 	}
 }

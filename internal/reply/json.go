@@ -33,7 +33,7 @@ func (e *DecisionEncoder) AppendMembers(dst []byte, d rollcap.Decision, refusedB
 	dst = appendMillis(dst, d.RetryAfter)
 	dst = append(dst, `,"refused_by":`...)
 	dst = e.appendNames(dst, refusedBy)
-	if wouldRefuse != 0 {
+	if !wouldRefuse.Empty() {
 		dst = append(dst, `,"would_refuse":`...)
 		dst = e.appendNames(dst, wouldRefuse)
 	}

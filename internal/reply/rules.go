@@ -8,18 +8,29 @@ import (
 	"github.com/rollcap/rollcap"
 )
 
-// A RuleSet has bit i set for a policy's rule i.
-type RuleSet uint16
+// A RuleSet is some of a policy's rules, by index. The zero RuleSet is empty.
+type RuleSet [rollcap.MaxRules / 64]uint64
 
-// This fails to compile unless every rule has a bit.
-const _ RuleSet = 1 << (rollcap.MaxRules - 1)
+// Add puts a rule in the set.
+func (s *RuleSet) Add(rule int) { s[rule/64] |= 1 << (rule % 64) }
+
+// Has reports whether a rule is in the set.
+func (s *RuleSet) Has(rule int) bool { return s[rule/64]&(1<<(rule%64)) != 0 }
+
+// Empty reports whether the set has no rule.
+func (s *RuleSet) Empty() bool { return s[0]|s[1]|s[2]|s[3] == 0 }
+
+// This fails to compile unless Empty looks at every word.
+var _ [4]uint64 = RuleSet{}
 
 // All yields the index of each rule in the set, in rule order.
-func (s RuleSet) All() iter.Seq[int] {
+func (s *RuleSet) All() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for rest := s; rest != 0; rest &= rest - 1 {
-			if !yield(bits.TrailingZeros16(uint16(rest))) {
-				return
+		for i, word := range s {
+			for rest := word; rest != 0; rest &= rest - 1 {
+				if !yield(64*i + bits.TrailingZeros64(rest)) {
+					return
+				}
 			}
 		}
 	}
@@ -33,9 +44,9 @@ func Refusals(checks []rollcap.Check, statuses []rollcap.Status) (refusedBy, wou
 			continue
 		}
 		if checks[i].Shadow {
-			wouldRefuse |= 1 << i
+			wouldRefuse.Add(i)
 		} else {
-			refusedBy |= 1 << i
+			refusedBy.Add(i)
 		}
 	}
 	return refusedBy, wouldRefuse

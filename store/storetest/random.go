@@ -25,7 +25,7 @@ func per(limit int, window time.Duration) rollcap.Rule {
 
 func randomShapes() []shape {
 	var sixteen []rollcap.Rule
-	for i := range rollcap.MaxRules {
+	for i := range 16 {
 		sixteen = append(sixteen, per(4+i, time.Duration(1+i)*time.Second))
 	}
 	return []shape{ // name, rules, keys, maxCost, pace, steps, plainOnly

@@ -51,7 +51,7 @@ func (p *Policy) CountDecision(ctx context.Context, checks []rollcap.Check, resu
 		return
 	}
 	p.Counts.Allowed.Add(1)
-	if refusing != 0 { // these can only be shadow rules
+	if !refusing.Empty() { // these can only be shadow rules
 		p.Counts.WouldRefuse.Add(1)
 	}
 	if result.Degraded {
@@ -73,10 +73,10 @@ func (p *Policy) countRules(checks []rollcap.Check, result *rollcap.Result) (cou
 			counter = &p.RuleCounts[rule].Refused
 			p.service.recent.add(p.Name, &p.Rules[rule], check.Key, status.RetryAfter)
 		}
-		if counted&(1<<rule) == 0 {
+		if !counted.Has(rule) {
 			counter.Add(1)
 		}
-		counted |= 1 << rule
+		counted.Add(rule)
 	}
 	return counted
 }
