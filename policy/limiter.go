@@ -81,7 +81,7 @@ func (l *Limiter) decide(ctx context.Context, fields Fields, request rollcap.Req
 	if err := l.limiter.Do(ctx, request, &result); err != nil {
 		return Decision{}, rollcap.Reservation{}, err
 	}
-	refusedBy, wouldRefuse := reply.Refusals(request.Checks, result.Checks)
+	refusedBy, wouldRefuse := l.policy.Refusals(request.Checks, result.Checks)
 	d := Decision{Decision: result.Decision, RefusedBy: l.ruleNames(refusedBy), WouldRefuse: l.ruleNames(wouldRefuse)}
 	return d, result.Reservation, nil
 }

@@ -1,110 +1,73 @@
 package policy
 
 import (
-	"fmt"
-	"strings"
-
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/policy/decimal"
+	"github.com/rollcap/rollcap/internal/reply"
 )
 
-// MaxCost is above every limit, so a larger cost can be cut down to it.
-const MaxCost = rollcap.MaxLimit + 1
-
-var errRequestCost = fmt.Errorf("%w: the cost is below 1, want 1 or more", rollcap.ErrInvalid)
-
-// AppendChecks appends the [Rule.Check] of each rule, in rule order. With an
-// error, dst comes back unextended.
+// AppendChecks appends a check for each rule that applies to a request, in rule order. If
+// none does, it appends one skipped check without a key, since a limiter wants at least
+// one. With an error, dst comes back unextended.
+//
+// A check's Key may share memory with a value, and its Limit may point into the policy.
 func (p *Policy) AppendChecks(dst []rollcap.Check, values Values, cost int) ([]rollcap.Check, error) {
-	checks := dst
-	for i := range p.Rules {
-		check, err := p.Rules[i].Check(values, cost)
+	if cost < 1 {
+		return dst, errRequestCost
+	}
+	checks, candidates := dst, p.Candidates(values)
+	for i := range candidates.All() {
+		claim, err := p.Claim(i, values, cost)
 		if err != nil {
 			return dst, err
 		}
-		checks = append(checks, check)
+		if claim.Key != "" {
+			checks = append(checks, p.Rules[i].Check(claim))
+		}
+	}
+	if len(checks) == len(dst) {
+		checks = append(checks, p.Rules[0].Check(Claim{}))
 	}
 	return checks, nil
 }
 
-// Check returns the rule's check for a request, whose own cost is 1 or more. It
-// is [Rule.Claim] and then [Rule.FillCheck].
-//
-// The check's Key may share memory with a value, and its Limit points into the rule.
-func (r *Rule) Check(values Values, cost int) (rollcap.Check, error) {
-	check := rollcap.Check{Rule: r.Name, Shadow: r.Shadow}
-	key, units, err := r.Claim(values, cost)
-	r.FillCheck(&check, key, units)
-	return check, err
+// Candidates returns the rules that may apply to a request. [Policy.Claim] would give each
+// of the others no key and no error.
+func (p *Policy) Candidates(Values) (rules reply.RuleSet) {
+	for i := range p.Rules {
+		rules.Add(i)
+	}
+	return rules
 }
 
-// Claim returns what a request asks of the rule, whatever its limits: a key, and a number
-// of units that may be 0. The key is "" if the rule does not apply.
-//
-// Errors match [rollcap.ErrInvalid]. A shadow rule must not affect the outcome,
-// so it does not apply to a request whose fields it cannot use.
-func (r *Rule) Claim(values Values, cost int) (key string, units int, err error) {
-	if cost < 1 {
-		return "", 0, errRequestCost
-	}
-	key, units, err = r.claim(values, cost)
-	if err != nil && r.Shadow {
-		return "", 0, nil
-	}
-	return key, units, err
-}
+// NoRuleApplies reports whether a request's checks, from [Policy.AppendChecks], are for no rule.
+func NoRuleApplies(checks []rollcap.Check) bool { return checks[0].Key == "" }
 
-// claim takes the steps of Claim in order: the conditions, the key and the cost.
-func (r *Rule) claim(values Values, cost int) (key string, units int, err error) {
-	applies, err := r.applies(values)
-	if err != nil || !applies {
-		return "", 0, err
-	}
-	key, err = r.key(values, r.Optional || r.Shadow)
-	if err != nil || key == "" {
-		return "", 0, err
-	}
-	if r.CostField == "" {
-		return key, cost, nil
-	}
-	units, err = r.costOf(values)
-	if err != nil {
-		return "", 0, err
-	}
-	return key, units, nil
-}
-
-// FillCheck sets the check's Key, Cost, Limit and Skip for a key and units from
-// [Rule.Claim]. It records nothing.
-func (r *Rule) FillCheck(check *rollcap.Check, key string, units int) {
-	limit, override := r.Limit, r.ownLimit(key)
-	if override != nil {
-		limit = *override
-	}
-	check.Key = key
-	check.Cost = max(units, 1)
+// Check returns the check for one of the rule's claims. It is skipped if the claim has no
+// key or is unlimited.
+func (r *Rule) Check(c Claim) rollcap.Check {
+	check := rollcap.Check{Rule: r.Name, Key: c.Key, Cost: max(c.Units, 1), Shadow: r.Shadow}
+	limit := r.LimitOf(c)
 	// A claim of 0 units passes, unless a limit of 0 refuses everything.
-	check.Skip = key == "" || limit == rollcap.Unlimited || units == 0 && limit > 0
-	check.Limit = override
-	if limit == rollcap.Unlimited {
-		check.Limit = nil
+	check.Skip = c.Key == "" || limit == rollcap.Unlimited || c.Units == 0 && limit > 0
+	if limit != rollcap.Unlimited {
+		check.Limit = c.Limit
 	}
+	return check
 }
 
-// costOf reads the rule's cost field.
-func (r *Rule) costOf(values Values) (int, error) {
-	text := strings.TrimSpace(values.Get(r.CostField))
-	switch {
-	case text == "" && r.Optional:
-		return 0, nil
-	case text == "" && r.Shadow:
-		return 0, ErrMissingField // Claim drops this error, so it need not name the field.
-	case text == "":
-		return 0, r.missing(r.CostField)
+// Refusals returns the rules that refused a request, and the shadow rules that would
+// have, given its checks and their statuses.
+func (p *Policy) Refusals(checks []rollcap.Check, statuses []rollcap.Status) (refusedBy, wouldRefuse reply.RuleSet) {
+	for i := range statuses {
+		if !statuses[i].Refused {
+			continue
+		}
+		rule := p.RuleIndex(checks[i].Rule)
+		if checks[i].Shadow {
+			wouldRefuse.Add(rule)
+		} else {
+			refusedBy.Add(rule)
+		}
 	}
-	units, err := decimal.Count(text, true)
-	if err != nil {
-		return 0, &FieldError{r.CostField, fmt.Errorf("the cost for rule %q %w", r.Name, err)}
-	}
-	return int(min(units, MaxCost)), nil
+	return refusedBy, wouldRefuse
 }

@@ -28,6 +28,12 @@ func request(text string) (values Values) {
 	return values
 }
 
+// checkOf returns a rule's check for a request.
+func checkOf(rule *Rule, values Values, cost int) (rollcap.Check, error) {
+	claim, err := rule.Claim(values, cost)
+	return rule.Check(claim), err
+}
+
 func describe(check rollcap.Check, err error) string {
 	switch {
 	case errors.Is(err, ErrMissingField) && errors.Is(err, rollcap.ErrInvalid):
@@ -85,7 +91,7 @@ func TestCheck(t *testing.T) {
 	} {
 		rule := &mustPolicy(t, file).Rules[0]
 		for text, want := range requests {
-			check, err := rule.Check(request(text), 2)
+			check, err := checkOf(rule, request(text), 2)
 			got := describe(check, err)
 			if got != want || check.Rule != rule.Name || check.Shadow != strings.Contains(file, "shadow") {
 				t.Errorf("%s\n%.80s: got %.80s (rule %q, shadow %v), want %s", file, text, got, check.Rule, check.Shadow, want)
@@ -101,7 +107,7 @@ func TestAppendChecks(t *testing.T) {
 	p := mustPolicy(t, withRules("{key: team, limit: 1, window: 1s, optional: true}", "{key: user, limit: 1, window: 1s}"))
 	kept := []rollcap.Check{{Rule: "kept"}}
 	got, err := p.AppendChecks(kept, request("user=a"), 3)
-	if err != nil || len(got) != 3 || !got[1].Skip || got[1].Rule != "team" || got[2] != (rollcap.Check{Rule: "user", Key: "a", Cost: 3}) {
+	if err != nil || len(got) != 2 || got[1] != (rollcap.Check{Rule: "user", Key: "a", Cost: 3}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for text, cost := range map[string]int{"team=a": 1, "user=a": 0} {
@@ -139,9 +145,9 @@ func TestFoldedKeysLastAndAllocateAtMostOnce(t *testing.T) {
 	var first []string
 	for _, c := range foldedKeys {
 		rule, values := mustRule(t, c.key+"=1/1s"), request(c.fields)
-		check, _ := rule.Check(values, 1)
+		check, _ := checkOf(rule, values, 1)
 		first = append(first, check.Key)
-		n := testing.AllocsPerRun(10, func() { _, _ = rule.Check(values, 1) })
+		n := testing.AllocsPerRun(10, func() { _, _ = checkOf(rule, values, 1) })
 		if n > 1 {
 			t.Errorf("%s: %v allocations", c.fields, n)
 		}
@@ -153,14 +159,47 @@ func TestFoldedKeysLastAndAllocateAtMostOnce(t *testing.T) {
 	}
 }
 
-func TestKeyOfAndLimitOf(t *testing.T) {
-	rule := &mustPolicy(t, ruleWith("email", "optional: true", "shadow: true", "when: {a: b}", "overrides: {kai@mail.test: unlimited}")).Rules[0]
-	key, err := rule.KeyOf(request("email=Kai@mail.test"))
-	if key != "kai@mail.test" || err != nil || rule.LimitOf(key) != rollcap.Unlimited || rule.LimitOf("other") != 5 {
-		t.Errorf("key %q, %v, limits %d and %d", key, err, rule.LimitOf(key), rule.LimitOf("other"))
+func TestKeyClaimIgnoresConditions(t *testing.T) {
+	p := mustPolicy(t, ruleWith("email", "optional: true", "shadow: true", "when: {a: b}", "overrides: {kai@mail.test: unlimited}"))
+	claim, err := p.KeyClaim(0, request("email=Kai@mail.test"))
+	if claim.Key != "kai@mail.test" || err != nil || p.Rules[0].LimitOf(claim) != rollcap.Unlimited || claim.Source != FromOverride {
+		t.Errorf("got %+v, %v", claim, err)
 	}
-	if _, err := rule.KeyOf(nil); !errors.Is(err, ErrMissingField) {
+	if _, err := p.KeyClaim(0, nil); !errors.Is(err, ErrMissingField) {
 		t.Errorf("without the field: got %v", err)
+	}
+}
+
+func TestARequestToWhichNoRuleApplies(t *testing.T) {
+	p := mustPolicy(t, ruleWith("user", "when: {a: b}", "overrides: {kai: unlimited}"))
+	for text, none := range map[string]bool{"user=kai": true, "user=kai a=b": false} {
+		checks, err := p.AppendChecks(nil, request(text), 1)
+		if err != nil || len(checks) != 1 || !checks[0].Skip || NoRuleApplies(checks) != none {
+			t.Errorf("%s: got %+v, %v", text, checks, err)
+		}
+	}
+}
+
+func TestAmendOutranksTheFile(t *testing.T) {
+	p := mustPolicy(t, ruleWith("user", "optional: true", "overrides: {kai: unlimited}"))
+	p.Amend = func(_ int, _ Values, claim Claim) Claim {
+		claim.Limit, claim.Source = new(0), FromOperator
+		return claim
+	}
+	for text, want := range map[string]string{"user=kai": "kai costs 1 of 0", "": "skip"} {
+		checks, err := p.AppendChecks(nil, request(text), 1)
+		if got := describe(checks[0], err); got != want {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestRefusalsAreByRule(t *testing.T) {
+	p := mustPolicy(t, withRules("{key: a, limit: 1, window: 1s, optional: true}", "{key: b, limit: 1, window: 1s, shadow: true}", "{key: c, limit: 1, window: 1s}"))
+	checks, _ := p.AppendChecks(nil, request("b=1 c=1"), 1)
+	refusedBy, wouldRefuse := p.Refusals(checks, []rollcap.Status{{Refused: true}, {Refused: true}})
+	if refusedBy[0] != 0b100 || wouldRefuse[0] != 0b010 {
+		t.Errorf("refused by %b, would refuse %b", refusedBy, wouldRefuse)
 	}
 }
 
@@ -192,7 +231,7 @@ func TestSetKindFoldsAnew(t *testing.T) {
 	if err := p.SetKind(Field{Name: "email", Kind: Text}); err != nil {
 		t.Fatal(err)
 	}
-	got := describe(p.Rules[0].Check(request("email=Kai@mail.test"), 1))
+	got := describe(checkOf(&p.Rules[0], request("email=Kai@mail.test"), 1))
 	if got != "Kai@mail.test costs 1 of 9" {
 		t.Errorf("got %s", got)
 	}
@@ -220,7 +259,7 @@ func TestExampleLoadsWithItsSuggestions(t *testing.T) {
 			t.Fatal(err)
 		}
 		game, err := file.Select("game")
-		if err != nil || game.FailOpen != suggested || game.Rules[0].Overridden("cheater") != suggested || (len(game.Rules) == 3) != suggested {
+		if err != nil || game.FailOpen != suggested || (game.Rules[0].Overrides() > 0) != suggested || (len(game.Rules) == 3) != suggested {
 			t.Errorf("with suggestions %v: got %+v, %v", suggested, game, err)
 		}
 	}
@@ -232,7 +271,7 @@ func BenchmarkCheck(b *testing.B) {
 			b.ReportAllocs()
 			rule, values := mustRule(b, bench.key+"=1/1s"), request(bench.fields)
 			for b.Loop() {
-				_, _ = rule.Check(values, 1)
+				_, _ = checkOf(rule, values, 1)
 			}
 		})
 	}

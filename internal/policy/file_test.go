@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,7 @@ func TestLoadAsPeopleSaveIt(t *testing.T) {
 			ruleOf("ip", 20, time.Hour, ipField),
 		}},
 	}
+	same := func(a, b *Policy) bool { return a.Name == b.Name && reflect.DeepEqual(a.Rules, b.Rules) }
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)
 	if err != nil {
 		t.Fatal(err)
@@ -75,7 +77,7 @@ func TestLoadAsPeopleSaveIt(t *testing.T) {
 		file, err := load(t, text)
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
-		} else if !reflect.DeepEqual(file.Policies, want) {
+		} else if !slices.EqualFunc(file.Policies, want, same) {
 			t.Errorf("%s: got %+v and %+v", name, file.Policies[0], file.Policies[1:])
 		}
 	}

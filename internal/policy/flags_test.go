@@ -41,8 +41,7 @@ func TestParseRules(t *testing.T) {
 		"r:cs:a=b/c=1/1s":          ruleOf("r", 1, time.Second, Field{Name: "cs:a=b/c"}),
 	} {
 		got, err := ParseRules([]string{text})
-		want := (&Policy{Name: "default", Rules: []Rule{want}})
-		if !reflect.DeepEqual(got, want) {
+		if err != nil || got.Name != "default" || !reflect.DeepEqual(got.Rules, []Rule{want}) {
 			t.Errorf("%q: got %+v, %v; want %+v", text, got, err, want)
 		}
 	}

@@ -15,25 +15,12 @@ type override struct {
 	line   int
 }
 
-// ownLimit returns the limit that a key has in place of the rule's, or nil. Checks, the
-// console, Envoy's replies and replay all learn a key's limit from it.
-func (r *Rule) ownLimit(key string) *int { return r.overrides[key] }
-
-// LimitOf returns the limit for a key from [Rule.KeyOf]: its override, which
-// may be [rollcap.Unlimited], or else the rule's.
-func (r *Rule) LimitOf(key string) int {
-	override := r.ownLimit(key)
-	if override != nil {
-		return *override
-	}
-	return r.Limit
-}
+// OverrideOf returns the limit that the file's overrides give to a key from [Rule.KeyOf],
+// or nil. A range counts if it has every client of the key.
+func (r *Rule) OverrideOf(key string) *int { return r.overrides[key] }
 
 // Overrides returns how many keys have a limit of their own.
 func (r *Rule) Overrides() int { return len(r.overrides) }
-
-// Overridden reports whether a key has a limit of its own.
-func (r *Rule) Overridden(key string) bool { return r.ownLimit(key) != nil }
 
 // foldOverrides puts each override under the key that a request would have.
 func (r *Rule) foldOverrides() error {

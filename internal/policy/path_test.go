@@ -56,8 +56,8 @@ func TestAPathMeetsAConditionIfAnyServerMayReadItSo(t *testing.T) {
 		},
 	} {
 		for _, target := range targets {
-			key, _, err := file.Policies[0].Rules[0].Claim(Values{{"path", target}}, 1)
-			if applies := key != ""; applies != want || err != nil {
+			claim, err := file.Policies[0].Rules[0].Claim(Values{{"path", target}}, 1)
+			if applies := claim.Key != ""; applies != want || err != nil {
 				t.Errorf("%q: applies is %t, with error %v", target, applies, err)
 			}
 		}

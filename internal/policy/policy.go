@@ -18,6 +18,23 @@ type Policy struct {
 	Rules []Rule
 	// FailOpen admits a request, as degraded, when the store is unreachable.
 	FailOpen bool
+	// Domains are the names, besides its own, under which the policy answers Envoy.
+	Domains []string
+	// Amend, if set, has the last word on each claim that has a key. It is where a server
+	// applies what operators have set at run time, on its own copy of the Policy.
+	Amend func(rule int, values Values, claim Claim) Claim
+
+	// ruleIndexes has the index of each rule by name.
+	ruleIndexes map[string]int
+}
+
+// RuleIndex returns the index of the named rule, or -1.
+func (p *Policy) RuleIndex(name string) int {
+	i, ok := p.ruleIndexes[name]
+	if !ok {
+		return -1
+	}
+	return i
 }
 
 // Open returns the policy's limiter on a store, or on one of its own if logs is nil.
@@ -143,6 +160,10 @@ func (p *Policy) add(rule Rule) error {
 			return fmt.Errorf("rules %q and %q differ only in case, which headers ignore: %w", other.Name, rule.Name, errNameTaken)
 		}
 	}
+	if p.ruleIndexes == nil {
+		p.ruleIndexes = map[string]int{}
+	}
+	p.ruleIndexes[rule.Name] = len(p.Rules)
 	p.Rules = append(p.Rules, rule)
 	return nil
 }

@@ -79,7 +79,7 @@ func (j libraryJudge) decide(t *testing.T, at time.Time, fields map[string]strin
 			t.Fatalf("AllowAt gives %+v and %v, but Do %+v", d, err, result.Decision)
 		}
 	}
-	refusedBy, wouldRefuse = reply.Refusals(checks, result.Checks)
+	refusedBy, wouldRefuse = j.policy.Refusals(checks, result.Checks)
 	return result.Decision, refusedBy, wouldRefuse
 }
 

@@ -108,11 +108,11 @@ func (b *batch) appendClaim(keys []byte, column *keyColumn, record *logfile.Reco
 	for i, position := range column.positions {
 		b.named = append(b.named, policy.Value{Name: column.inputs[i].Name, Text: record.Values[position]})
 	}
-	key, units, err := column.rule.Claim(b.named, 1) // the request's own cost has its own word
+	claimed, err := column.rule.Claim(b.named, 1) // the request's own cost has its own word
 	if column.rule.CostField != "" {
-		b.costs = append(b.costs, uint32(units))
+		b.costs = append(b.costs, uint32(claimed.Units))
 	}
-	return append(keys, key...), err
+	return append(keys, claimed.Key...), err
 }
 
 func (b *batch) truncateKeys(rows int) {

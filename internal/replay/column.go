@@ -89,7 +89,7 @@ func (c *keyColumn) findOverridden() {
 	c.overridden = make(map[keyID]string)
 	for id, key := range c.keys.all() {
 		switch {
-		case c.rule.Overridden(string(key)):
+		case c.rule.OverrideOf(string(key)) != nil:
 			c.overridden[id] = string(key)
 		case c.ordinaryKey == "":
 			c.ordinaryKey = string(key)

@@ -82,8 +82,7 @@ func (j *judge) plan() {
 	j.call.Checks, j.logs = j.call.Checks[:0], j.logs[:0]
 	for i, column := range j.table.columnOf {
 		rule, claimed := &j.policy.Rules[i], j.claims[column]
-		var check rollcap.Check
-		rule.FillCheck(&check, claimed.key, claimed.units)
+		check := rule.Check(policy.Claim{Key: claimed.key, Units: claimed.units, Limit: rule.OverrideOf(claimed.key)})
 		if check.Skip {
 			continue
 		}

@@ -30,9 +30,7 @@ func TestDecisionMembers(t *testing.T) {
 
 func TestShadowsAndDegradedAreReportedApart(t *testing.T) {
 	encoder := NewDecisionEncoder([]rollcap.Rule{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}})
-	refusedBy, wouldRefuse := Refusals(
-		[]rollcap.Check{{Shadow: true}, {}, {Shadow: true}, {Shadow: true}},
-		[]rollcap.Status{{Refused: true}, {Refused: true}, {}, {Refused: true}})
+	refusedBy, wouldRefuse := RuleSet{0b0010}, RuleSet{0b1001}
 	got := string(encoder.AppendMembers(nil, rollcap.Decision{}, refusedBy, wouldRefuse))
 	if want := `"refused_by":["b"],"would_refuse":["a","d"]`; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s, want it to end in %s", got, want)

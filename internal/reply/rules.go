@@ -36,22 +36,6 @@ func (s *RuleSet) All() iter.Seq[int] {
 	}
 }
 
-// Refusals returns the rules that refused a request, and the shadow rules that
-// would have, given one check and its status for each rule.
-func Refusals(checks []rollcap.Check, statuses []rollcap.Status) (refusedBy, wouldRefuse RuleSet) {
-	for i := range statuses {
-		if !statuses[i].Refused {
-			continue
-		}
-		if checks[i].Shadow {
-			wouldRefuse.Add(i)
-		} else {
-			refusedBy.Add(i)
-		}
-	}
-	return refusedBy, wouldRefuse
-}
-
 // SlowestChecks yields the index of each check that sets a refusal's wait. A stranger
 // is told only of these. Otherwise one who is refused anyway could learn, at no cost,
 // whether other people's keys are at their limits.

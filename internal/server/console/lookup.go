@@ -131,15 +131,15 @@ func given(values policy.Values) func(policy.Field) bool {
 
 func (f *findings) addStanding(ctx context.Context, p *service.Policy, index int, values policy.Values) error {
 	r := &p.Rules[index]
-	key, err := r.KeyOf(values)
+	claim, err := p.KeyClaim(index, values)
 	if err != nil {
 		return err
 	}
-	view, err := p.Inspect(ctx, index, key)
+	view, err := p.Inspect(ctx, index, claim)
 	if err != nil {
 		return err
 	}
-	s := standing{Rule: describeRule(*r), Overridden: r.Overridden(key), WaitMS: millis(view.RetryAfter), Entries: []entry{}}
+	s := standing{Rule: describeRule(*r), Overridden: claim.Source >= policy.FromOverride, WaitMS: millis(view.RetryAfter), Entries: []entry{}}
 	for _, e := range view.Entries {
 		s.Entries = append(s.Entries, entry{e.Units, millis(e.ExpiresIn)})
 		s.Used += int64(e.Units)
@@ -151,7 +151,7 @@ func (f *findings) addStanding(ctx context.Context, p *service.Policy, index int
 		s.Used = max(s.Used, int64(view.Limit-view.Remaining))
 		s.AtLeast = s.Limit == nil || view.Remaining == 0
 	}
-	parts := partsOf(r, key)
+	parts := partsOf(r, claim.Key)
 	at := slices.IndexFunc(f.Keys, func(k foundKey) bool { return len(k.Key) == len(parts) && includes(k.Key, parts) })
 	if at < 0 {
 		at = len(f.Keys)

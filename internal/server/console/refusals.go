@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 
@@ -40,9 +41,14 @@ func refusalsOf(p *service.Policy, recent []service.Refusal) (refusals []service
 			continue
 		}
 		now, then := &p.Rules[i], r.Rule
-		if slices.Equal(now.Key, then.Key) && now.Window == then.Window && now.LimitOf(r.Key) == then.LimitOf(r.Key) && !now.Shadow {
+		if slices.Equal(now.Key, then.Key) && now.Window == then.Window && limitOf(now, r.Key) == limitOf(then, r.Key) && !now.Shadow {
 			refusals = append(refusals, r)
 		}
 	}
 	return refusals
+}
+
+// limitOf returns a key's limit as far as the key alone decides it.
+func limitOf(r *policy.Rule, key string) int {
+	return r.LimitOf(policy.Claim{Limit: r.OverrideOf(key)})
 }

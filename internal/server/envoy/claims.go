@@ -36,7 +36,8 @@ type descriptor struct {
 // A claim is all that a request asks of one key in one rule.
 type claim struct {
 	rule *policy.Rule
-	key  string
+	// asked has the key, and the lowest limit that a descriptor gives it.
+	asked policy.Claim
 	// spend is the largest cost among the descriptors with hits, and peek among those without.
 	spend, peek int
 	// members has a bit for each descriptor that makes this key, and spenders for those with hits.
@@ -47,6 +48,13 @@ const _ uint64 = 1 << (maxDescriptors - 1) // every descriptor has a bit
 
 // peeking reports whether the claim only asks, and records nothing.
 func (c *claim) peeking() bool { return c.spend == 0 && c.members != c.spenders }
+
+// check returns the claim's check for so many units.
+func (c *claim) check(units int) rollcap.Check {
+	asked := c.asked
+	asked.Units = units
+	return c.rule.Check(asked)
+}
 
 // read makes one check for each distinct rule and key.
 func (c *call) read(p *policy.Policy, request *rls.RateLimitRequest) error {
@@ -71,8 +79,7 @@ func (c *call) read(p *policy.Policy, request *rls.RateLimitRequest) error {
 	c.claims = slices.Delete(c.claims, min(len(c.claims), rollcap.MaxChecks), len(c.claims))
 	for i := range c.claims {
 		claim := &c.claims[i]
-		c.checks = append(c.checks, rollcap.Check{Rule: claim.rule.Name, Shadow: claim.rule.Shadow})
-		claim.rule.FillCheck(&c.checks[i], claim.key, max(claim.spend, claim.peek))
+		c.checks = append(c.checks, claim.check(max(claim.spend, claim.peek)))
 	}
 	if len(c.checks) == 0 { // no rule applies, but the admission must still be counted
 		c.checks = append(c.checks, rollcap.Check{Rule: p.Rules[0].Name, Skip: true})
@@ -107,11 +114,10 @@ func (c *call) addDescriptor(p *policy.Policy, d *common.RateLimitDescriptor, re
 
 func (c *call) applyRules(p *policy.Policy, shadows bool) error {
 	for i := range p.Rules {
-		rule := &p.Rules[i]
-		if rule.Shadow != shadows {
+		if p.Rules[i].Shadow != shadows {
 			continue
 		}
-		if err := c.apply(rule); err != nil {
+		if err := c.apply(p, i); err != nil {
 			return err
 		}
 	}
@@ -119,25 +125,25 @@ func (c *call) applyRules(p *policy.Policy, shadows bool) error {
 }
 
 // apply adds the rule's claims for the descriptors that have its fields.
-func (c *call) apply(rule *policy.Rule) error {
-	first := len(c.claims)
+func (c *call) apply(p *policy.Policy, index int) error {
+	rule, first := &p.Rules[index], len(c.claims)
 	for i, d := range c.descriptors {
 		if !hasFields(rule, d.values) {
 			continue
 		}
-		key, units, err := rule.Claim(d.values, max(d.hits, 1))
+		asked, err := p.Claim(index, d.values, max(d.hits, 1))
 		if err != nil {
 			return err
 		}
-		if key == "" {
+		if asked.Key == "" {
 			continue
 		}
-		claim := c.claimOf(rule, key, first)
+		claim := c.claimOf(rule, asked, first)
 		claim.members |= 1 << i
 		if d.hits == 0 {
-			claim.peek = max(claim.peek, units)
+			claim.peek = max(claim.peek, asked.Units)
 		} else {
-			claim.spend = max(claim.spend, units)
+			claim.spend = max(claim.spend, asked.Units)
 			claim.spenders |= 1 << i
 		}
 	}
@@ -147,7 +153,7 @@ func (c *call) apply(rule *policy.Rule) error {
 	// The rule matched no descriptor. That is an error unless the rule is optional, or has
 	// conditions that no descriptor meets.
 	for _, d := range c.descriptors {
-		_, _, err := rule.Claim(d.values, 1)
+		_, err := rule.Claim(d.values, 1)
 		if errors.Is(err, policy.ErrMissingField) {
 			return fmt.Errorf("no descriptor has all of a rule's fields: %w", err)
 		}
@@ -168,12 +174,17 @@ func hasFields(rule *policy.Rule, values policy.Values) bool {
 }
 
 // claimOf finds or adds a claim among the rule's, which begin at first.
-func (c *call) claimOf(rule *policy.Rule, key string, first int) *claim {
+func (c *call) claimOf(rule *policy.Rule, asked policy.Claim, first int) *claim {
 	for i := first; i < len(c.claims); i++ {
-		if c.claims[i].key == key {
-			return &c.claims[i]
+		found := &c.claims[i]
+		if found.asked.Key != asked.Key {
+			continue
 		}
+		if rule.LimitOf(asked) < rule.LimitOf(found.asked) {
+			found.asked = asked
+		}
+		return found
 	}
-	c.claims = append(c.claims, claim{rule: rule, key: key})
+	c.claims = append(c.claims, claim{rule: rule, asked: asked})
 	return &c.claims[len(c.claims)-1]
 }

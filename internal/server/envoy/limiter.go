@@ -101,7 +101,7 @@ func (c *call) decide(ctx context.Context, p *service.Policy) error {
 	degraded := c.result.Degraded
 	for i := range c.claims {
 		claim := &c.claims[i]
-		claim.rule.FillCheck(&c.checks[i], claim.key, claim.spend)
+		c.checks[i] = claim.check(claim.spend)
 		c.checks[i].Skip = c.checks[i].Skip || claim.peeking()
 	}
 	if err := p.Judge(ctx, rollcap.Request{Checks: c.checks}, &c.result); err != nil {

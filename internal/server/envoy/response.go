@@ -67,7 +67,7 @@ func (c *call) status(index int) *rls.RateLimitResponse_DescriptorStatus {
 	claim, status := &c.claims[index], &c.result.Checks[index]
 	out.CurrentLimit = &rls.RateLimitResponse_RateLimit{
 		Name:            claim.rule.Name,
-		RequestsPerUnit: uint32(claim.rule.LimitOf(claim.key)),
+		RequestsPerUnit: uint32(claim.rule.LimitOf(claim.asked)),
 		Unit:            unitOf(claim.rule.Window),
 	}
 	out.LimitRemaining = uint32(status.Remaining)

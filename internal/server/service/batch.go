@@ -102,10 +102,7 @@ func (c *Call) metOutage() bool {
 // planRounds makes the calls' checks, and puts each valid call in the round after the
 // last that has one of its logs. The calls of a round can then go to the store together.
 func (p *Policy) planRounds(ctx context.Context, calls []Call) (rounds [][]*Call) {
-	type log struct {
-		rule int
-		key  string
-	}
+	type log struct{ rule, key string }
 	next := make(map[log]int, len(calls))
 	for i := range calls {
 		c := &calls[i]
@@ -114,12 +111,12 @@ func (p *Policy) planRounds(ctx context.Context, calls []Call) (rounds [][]*Call
 			continue
 		}
 		round := 0
-		for rule, check := range c.Checks {
-			round = max(round, next[log{rule, check.Key}])
+		for _, check := range c.Checks {
+			round = max(round, next[log{check.Rule, check.Key}])
 		}
-		for rule, check := range c.Checks {
+		for _, check := range c.Checks {
 			if !check.Skip {
-				next[log{rule, check.Key}] = round + 1
+				next[log{check.Rule, check.Key}] = round + 1
 			}
 		}
 		if round == len(rounds) {

@@ -17,7 +17,7 @@ type Call struct {
 	// Values and Cost are the request's fields and cost, as the protocol read them.
 	Values policy.Values
 	Cost   int
-	// The protocol sets the Request's Peek or Reserve. Decide fills in one check for each rule.
+	// The protocol sets the Request's Peek or Reserve. Decide fills in a check for each rule that applies.
 	rollcap.Request
 	// Result has one status for each check.
 	Result rollcap.Result

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/policy"
 )
 
 // A View is the state of one key in one rule.
@@ -15,14 +16,12 @@ type View struct {
 	Entries []rollcap.Entry
 }
 
-// Inspect returns the state of a key, as the rule's KeyOf gives it. It changes nothing.
-func (p *Policy) Inspect(ctx context.Context, rule int, key string) (View, error) {
+// Inspect returns the state of a claim's key, as KeyClaim gives it. It changes nothing.
+func (p *Policy) Inspect(ctx context.Context, rule int, claim policy.Claim) (View, error) {
 	r := &p.Rules[rule]
-	view := View{Limit: r.LimitOf(key)}
-	check := rollcap.Check{Rule: r.Name, Key: key, Cost: 1, Skip: view.Limit == rollcap.Unlimited}
-	if !check.Skip {
-		check.Limit = &view.Limit
-	}
+	view := View{Limit: r.LimitOf(claim)}
+	check := r.Check(claim)
+	check.Shadow = false
 	var result rollcap.Result
 	err := p.Judge(ctx, rollcap.Request{Checks: []rollcap.Check{check}, Peek: true}, &result)
 	if err != nil {
@@ -32,6 +31,6 @@ func (p *Policy) Inspect(ctx context.Context, rule int, key string) (View, error
 		return View{}, rollcap.ErrUnavailable
 	}
 	view.Status = result.Checks[0]
-	view.Entries, err = p.limiter.Entries(ctx, key, r.Name)
+	view.Entries, err = p.limiter.Entries(ctx, claim.Key, r.Name)
 	return view, err
 }

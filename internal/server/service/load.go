@@ -19,6 +19,7 @@ const retireAfter = time.Minute
 type policySet struct {
 	inOrder  []*Policy
 	byName   map[string]*Policy
+	byDomain map[string]*Policy
 	limiters []*rollcap.Limiter
 }
 
@@ -63,11 +64,14 @@ func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*p
 	if err != nil {
 		return err
 	}
-	next := &policySet{byName: make(map[string]*Policy, len(policies)), limiters: limiters}
+	next := &policySet{byName: make(map[string]*Policy, len(policies)), byDomain: map[string]*Policy{}, limiters: limiters}
 	for i, described := range policies {
 		p := s.newPolicy(described, limiters[i], old.byName[described.Name])
 		next.inOrder = append(next.inOrder, p)
 		next.byName[p.Name] = p
+		for _, domain := range p.Domains {
+			next.byDomain[domain] = p
+		}
 	}
 	s.storage = storage
 	s.current.Store(next)

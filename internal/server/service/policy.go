@@ -35,18 +35,8 @@ func (s *Service) newPolicy(described *policy.Policy, limiter *rollcap.Limiter, 
 	return p
 }
 
-// RuleIndex returns the index of the named rule, or -1.
-func (p *Policy) RuleIndex(name string) int {
-	for i := range p.Rules {
-		if p.Rules[i].Name == name {
-			return i
-		}
-	}
-	return -1
-}
-
 // AppendDecision appends the JSON members of a judged call's decision.
 func (p *Policy) AppendDecision(dst []byte, c *Call) []byte {
-	refusedBy, wouldRefuse := reply.Refusals(c.Checks, c.Result.Checks)
+	refusedBy, wouldRefuse := p.Refusals(c.Checks, c.Result.Checks)
 	return p.encoder.AppendMembers(dst, c.Result.Decision, refusedBy, wouldRefuse)
 }

@@ -130,3 +130,12 @@ func (s *Service) UnknownPolicyRequests() int64 { return s.unknown.Load() }
 
 // Logger returns the service's logger. Key text must never reach it.
 func (s *Service) Logger() *slog.Logger { return s.logger }
+
+// PolicyOfDomain is [Service.Policy] for one of Envoy's domains, which is a policy's name
+// or among its Domains.
+func (s *Service) PolicyOfDomain(ctx context.Context, domain string) (*Policy, error) {
+	if p, ok := s.current.Load().byDomain[domain]; ok {
+		return p, nil
+	}
+	return s.Policy(ctx, domain)
+}
