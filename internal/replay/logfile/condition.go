@@ -1,0 +1,33 @@
+package logfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Condition holds for the requests whose field has one of some values, as the log
+// spells them. An empty value stands for a missing one.
+type Condition struct {
+	Field  string
+	Values []string
+}
+
+// ParseCondition reads FIELD=VALUE[,VALUE].
+func ParseCondition(text string) (Condition, error) {
+	field, values, ok := strings.Cut(text, "=")
+	c := Condition{Field: strings.TrimSpace(field)}
+	if !ok || c.Field == "" || strings.HasSuffix(c.Field, "!") {
+		return Condition{}, fmt.Errorf("%q is not FIELD=VALUE[,VALUE], such as status=401,403", text)
+	}
+	for value := range strings.SplitSeq(values, ",") {
+		c.Values = append(c.Values, strings.TrimSpace(value))
+	}
+	return c, nil
+}
+
+// Matches reports whether the condition holds for a value of its field.
+func (c Condition) Matches(value string) bool { return slices.Contains(c.Values, value) }
+
+// String returns what [ParseCondition] reads.
+func (c Condition) String() string { return c.Field + "=" + strings.Join(c.Values, ",") }
