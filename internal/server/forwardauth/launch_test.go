@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -63,7 +64,8 @@ func startProxy(t *testing.T, launch launcher, secret string) *proxy {
 	port := testproc.FreePort(t)
 	p.address = testproc.Address(port)
 	p.substitute = strings.NewReplacer(":8080", ":"+strconv.Itoa(port), "127.0.0.1:8470", p.Listener.Addr().String(),
-		"127.0.0.1:3000", app.Listener.Addr().String(), "PASTE_TOKEN", secret, "/etc/nginx/snippets", p.dir, "/etc/traefik", p.dir)
+		"127.0.0.1:3000", app.Listener.Addr().String(), "PASTE_TOKEN", secret, "/etc/nginx/snippets", p.dir, "/etc/traefik", p.dir,
+		"/etc/haproxy", p.dir, "abns@rollcap", "abns@rollcap"+strconv.Itoa(port))
 	cmd := launch(t, p)
 	cmd.Dir, cmd.Env = p.dir, append(cmd.Env, "HOME="+p.dir, "ROLLCAP_TOKEN="+secret)
 	p.process = testproc.Start(t, cmd)
@@ -132,4 +134,18 @@ func findCaddy(t *testing.T) string {
 func traefik(t *testing.T, p *proxy) *exec.Cmd {
 	p.install("traefik-routes.yaml", shipped(t, "traefik-routes.yaml"))
 	return exec.Command(testproc.Find(t, "get it from conda-forge", "traefik"), "--configFile", p.install("traefik.yaml", shipped(t, "traefik.yaml")))
+}
+
+func haproxy(t *testing.T, p *proxy) *exec.Cmd { return haproxyWith(t, p, shipped(t, "haproxy.cfg")) }
+
+func haproxyWith(t *testing.T, p *proxy, site string) *exec.Cmd {
+	p.install("haproxy-rollcap.lua", shipped(t, "haproxy-rollcap.lua"))
+	return exec.Command(findHAProxy(t), "-db", "-f", p.install("haproxy.cfg", site))
+}
+
+func findHAProxy(t *testing.T) string {
+	if runtime.GOOS != "linux" {
+		t.Skip("haproxy.cfg uses an abstract socket, which only Linux has")
+	}
+	return testproc.Find(t, "apt-get install haproxy", "haproxy", "/usr/sbin/haproxy")
 }

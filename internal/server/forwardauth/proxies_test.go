@@ -18,7 +18,7 @@ var proxies = []struct {
 	name   string
 	launch launcher
 	down   int // the status when rollcap cannot be reached
-}{{"nginx", nginx, 503}, {"caddy", caddy, 502}, {"traefik", traefik, 500}}
+}{{"nginx", nginx, 503}, {"caddy", caddy, 502}, {"traefik", traefik, 500}, {"haproxy", haproxy, 503}}
 
 // forged claims to be another request in every way that a client can.
 var forged = []string{
@@ -70,7 +70,7 @@ func (p *proxy) testForgery(t *testing.T) {
 	p.expect(t, 429, "HEAD /a")
 	p.expect(t, 429, "GET /a", forged...)
 	p.expect(t, 429, "GET /a", append(forged, hopByHop)...)
-	p.expect(t, 429, "GET /a", "Connection: upgrade", "Upgrade: websocket", "Origin: https://other.test")
+	p.expect(t, 429, "GET /a", "Connection: upgrade", "Upgrade: websocket", "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==", "Origin: https://other.test")
 	if last := p.service.Recent()[0]; last.Rule.DisplayKey(last.Key) != "127.0.0.1 + GET + /a + site.test" {
 		t.Errorf("the key is %q", last.Key)
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rollcap/rollcap"
@@ -28,6 +29,8 @@ type backend struct {
 	store   *rollcap.MemoryStore
 	service *service.Service
 	log     testkit.Buffer
+	// connections counts those that were ever opened.
+	connections atomic.Int64
 }
 
 func startBackend(t *testing.T, secret token.Token, policies string) *backend {
@@ -39,7 +42,13 @@ func startBackend(t *testing.T, secret token.Token, policies string) *backend {
 	b.load(policies)
 	mux := http.NewServeMux()
 	mux.Handle("/v1/policies/{name}/auth", Handler(b.service, secret))
-	b.Server = httptest.NewServer(mux)
+	b.Server = httptest.NewUnstartedServer(mux)
+	b.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			b.connections.Add(1)
+		}
+	}
+	b.Start()
 	t.Cleanup(b.Close)
 	return b
 }
