@@ -2,7 +2,9 @@ package integration_test
 
 import (
 	"encoding/csv"
+	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -10,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -39,7 +42,9 @@ func TestReportInChromium(t *testing.T) {
 		b.awaitText(".totals", "Allowed14", "Refused6")
 		b.awaitText(".keys tr", "mira@mail.test")
 		b.awaitText(".comparison tr", "3 per 1h", "current", "30.0%")
-		b.check(`document.querySelector(".columns [title^='2026-03-02 10:22:00 to 10:24:00']").title.endsWith("3 allowed, 5 refused")`)
+		b.awaitText(".comparison thead", "Keys refused")
+		b.awaitText(".logs", "../examples/logs/resets.csv")
+		b.check(`document.title.includes("resets.csv")`)
 		b.check(`[...document.querySelectorAll(".comparison .bar")].map(bar =>
 			Math.round(8 * (bar.firstChild?.offsetWidth ?? 0) / bar.offsetWidth)).join() === "8,6,3,0"`)
 		b.check(`performance.getEntriesByType("resource").length === 0 && !document.querySelector("[src], [href]")`)
@@ -48,6 +53,61 @@ func TestReportInChromium(t *testing.T) {
 		callIn(b, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
 		b.do(chromedp.Reload())
 		b.awaitText(".comparison tr", "2 per 1h", "40.0%")
+		b.awaitText(".peak", "5 of 8 requests", "2026-03-02 10:22:00 to 10:24:00 UTC")
+	})
+
+	t.Run("the chart by keyboard, mouse and touch", func(t *testing.T) {
+		b := open(t, "", "--rule", "email=3/1h", "../examples/logs/resets.csv")
+		const peak = "2026-03-02 10:22:00 to 10:24:00 UTC: 3 allowed, 5 refused"
+		reads := func(text string) {
+			t.Helper()
+			b.awaitText(".readout", text)
+			b.check(fmt.Sprintf(`document.querySelector("[role=slider]").ariaValueText.includes(%[1]s) &&
+				document.querySelector(".chosen").dataset.reading.includes(%[1]s)`, js(text)))
+		}
+		b.tabTo(".plot")
+		reads(peak)
+		b.checkAppearance("report-keyboard")
+		for _, step := range []struct{ key, want string }{
+			{kb.ArrowRight, "10:34:00 to"}, {kb.ArrowLeft, peak}, {kb.Home, "08:40:00 to"}, {kb.ArrowLeft, "08:40:00 to"}, {kb.End, "11:30:00 to"},
+		} {
+			b.press(step.key)
+			reads(step.want)
+		}
+		b.do(chromedp.Blur(chromedp.CSS(".plot")))
+		b.awaitText(".readout", "to read a column")
+
+		x, y := b.centreOf("[data-first]")
+		callIn(b, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: "mouseMoved", X: x, Y: y})
+		reads(peak)
+		callIn(b, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: "mouseMoved"})
+		b.awaitText(".readout", "to read a column")
+
+		// On a phone a column is 3 pixels wide, and a finger misses it.
+		b.do(chromedp.EmulateViewport(360, 720, chromedp.EmulateMobile, chromedp.EmulateTouch))
+		x, y = b.centreOf("[data-first]")
+		b.touch("touchStart", &input.TouchPoint{X: x + 6, Y: y})
+		b.touch("touchEnd")
+		reads(peak)
+		b.saveScreenshot("report-touch")
+		b.touch("touchStart", &input.TouchPoint{X: x, Y: y})
+		b.touch("touchMove", &input.TouchPoint{X: 10, Y: y})
+		b.touch("touchEnd")
+		reads("08:40:00 to")
+	})
+
+	t.Run("costs and several logs", func(t *testing.T) {
+		const log = "time,email,tokens\n1,a@mail.test,900\n2,a@mail.test,1200\n3,b@mail.test,300\n"
+		other := filepath.Join(t.TempDir(), "<b>older.csv")
+		if err := os.WriteFile(other, []byte("time,email,tokens\n0,b@mail.test,600\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b := open(t, log, "--rule", "email=2000/1m", "--rule", "9000/1m", "--cost", "tokens", "--compare", "email=500", "-", other)
+		b.awaitText(".logs li", "stdin", "3 requests")
+		b.awaitText(".logs li", "<b>older.csv", "1 request")
+		b.awaitText(".facts", "1,200 of 3,000 tokens (40.0%)", "2,100 tokens from a@mail.test")
+		b.awaitText(".comparison", "Tokens refused", "2,700")
+		b.checkAppearance("report-costs")
 	})
 
 	t.Run("hostile keys and a shadow rule", func(t *testing.T) {
@@ -64,7 +124,7 @@ func TestReportInChromium(t *testing.T) {
 		}
 		b := open(t, log.String(), "--config", "testdata/shadow.yaml", "--skip-bad", "--compare", "user=1,3", "--compare", "chat=2")
 		b.awaitText(".totals", "Allowed10", "Refused5", "Would be refused5")
-		for _, shown := range []string{markup, `kai\u202etxt`, `caf\xe9`, `a\x1b[2J`, "WWW..."} {
+		for _, shown := range []string{markup, `kai\u202etxt`, `caf\xe9`, `a\x1b[2J`, "WWW…WWW"} {
 			b.awaitText(".keys .key", shown)
 		}
 		b.awaitText(".skipped", "</script>")
@@ -72,9 +132,23 @@ func TestReportInChromium(t *testing.T) {
 		b.check(`document.querySelectorAll(".keys .would-refuse").length === 5 && !document.querySelector("img, .key *")`)
 		b.checkAppearance("report-hostile")
 
-		// The keyboard can scroll through a key that is too long for its box.
-		b.tabTo(".keys .key")
-		b.press(kb.End)
-		b.await(`document.activeElement.scrollTop > 0`)
+		b.tabTo(".keys summary")
+		b.press(kb.Enter)
+		b.awaitText(".keys .key", strings.Repeat("W", 4096))
+		b.check(`[...document.querySelectorAll(".key")].every(key => key.scrollHeight <= key.clientHeight + 1)`)
+		b.checkAppearance("report-long-key")
 	})
+}
+
+// centreOf returns the middle of the first element that matches, in the window's pixels.
+func (b browser) centreOf(selector string) (x, y float64) {
+	b.t.Helper()
+	point := runIn(b, chromedp.Evaluate[[]float64](fmt.Sprintf(
+		`(box => [box.x + box.width / 2, box.y + box.height / 2])(document.querySelector(%s).getBoundingClientRect())`, js(selector))))
+	return point[0], point[1]
+}
+
+func (b browser) touch(kind input.DispatchTouchEventType, points ...*input.TouchPoint) {
+	b.t.Helper()
+	callIn(b, input.DispatchTouchEvent, input.DispatchTouchEventParams{Type: kind, TouchPoints: append([]*input.TouchPoint{}, points...)})
 }

@@ -38,14 +38,15 @@ func TestJSONSummary(t *testing.T) {
 	const log = "time,user,n\n1,a,2\n2,b,1\nlate,a,1\n2.5,a,2\n70,a,1\n"
 	want := `{"policy":"default","requests":4,"allowed":3,"refused":1,` +
 		`"span":{"first":"1970-01-01T00:00:01Z","last":"1970-01-01T00:01:10Z"},` +
+		`"logs":[{"file":"stdin","requests":4}],` +
 		`"skipped":{"lines":1,"first":[{"file":"stdin","line":4,` +
 		`"cause":"time \"late\" is not a time; write it like 2024-03-01T09:30:00Z, or as Unix seconds"}]},` +
-		`"rules":[{"name":"user","key":["user"],"cost":"n","limit":3,"window":"1m","refused":1,"keys_refused":1,"keys":2,` +
+		`"rules":[{"name":"user","key":["user"],"cost":"n","limit":3,"window":"1m","refused":1,"keys_refused":1,"units":{"asked":6,"refused":2},"keys":2,` +
 		`"most_refused":[{"key":"a","requests":3,"refused":1}],` +
 		`"busiest_window":{"demand":5,"first":"1970-01-01T00:00:01Z","last":"1970-01-01T00:00:02.5Z"},` +
 		`"busiest_key":{"key":"a","demand":4,"first":"1970-01-01T00:00:01Z","last":"1970-01-01T00:00:02.5Z"},` +
-		`"compare":[{"limit":3,"window":"1m","refused":1,"keys_refused":1,"policy_refused":1,"current":true},` +
-		`{"limit":4,"window":"1m","refused":0,"keys_refused":0,"policy_refused":0,"current":false}]}]}`
+		`"compare":[{"limit":3,"window":"1m","refused":1,"keys_refused":1,"units":{"asked":6,"refused":2},"policy_refused":1,"current":true},` +
+		`{"limit":4,"window":"1m","refused":0,"keys_refused":0,"units":{"asked":6,"refused":0},"policy_refused":0,"current":false}]}]}`
 	var got bytes.Buffer
 	if err := json.Compact(&got, []byte(mustReplay(t, log, "--rule user=3/1m --cost n --skip-bad --json --compare 4,3,4"))); err != nil {
 		t.Fatal(err)
@@ -66,7 +67,7 @@ func TestFlagsTakeEffect(t *testing.T) {
 		{"", "--rule 1/1s", "0 requests\n"},
 		{"sent\n1000\n1999\n", "--rule 1/1s --time sent --time-unit ms -", "refused 1 request\n"},
 		{"time,n\n1,5000000000\n", "--rule 1000000000/1s --cost n --decisions", `"retry_after_ms":null`},
-		{"time\nx\n", "--rule 1/1s --format csv --skip-bad", "Skipped 1 bad line\n  stdin: line 2: "},
+		{"time\nx\n1\n", "--rule 1/1s --format csv --skip-bad", "Skipped 1 bad line\n  stdin: line 2: "},
 	} {
 		if got := mustReplay(t, c.stdin, c.args); !strings.Contains(got, c.want) {
 			t.Errorf("%s: got\n%s\nwant %q in it", c.args, got, c.want)
@@ -108,6 +109,7 @@ func TestMistakes(t *testing.T) {
 		{"replay --rule 1/1s - -", exitUsage, "only once"},
 		{"replay --config " + sample, exitFailure, "resets.csv:1: "},
 		{"replay --rule 1/1s " + sample + " missing.csv", exitFailure, "missing.csv: "},
+		{"replay --rule 1/1s --skip-bad --format jsonl " + sample, exitFailure, "no request is left after skipping 21 bad lines; the first is " + sample + ": line 1: "},
 		{"replay --rule 1/1s testdata", exitFailure, "testdata: "},
 		{"replay --rule 1/1s --format jsonl " + sample, exitFailure, "resets.csv: line 1: "},
 		{"replay --rule 1/1s --decisions " + sample + " -", exitFailure, `stdin: line 3: time "x"`},
@@ -186,9 +188,9 @@ func TestADemandWithACappedCostIsShownAsALowerBound(t *testing.T) {
 	}
 	config := "--config " + path
 	for _, c := range []struct{ cost, args, want string }{
-		{"5000000000", "--rule user=9/1h --cost n", "busiest key     cost at least 4,294,967,295 "},
-		{"2000000000", "--rule user=9/1h --cost n", "busiest key     cost 2,000,000,000 "},
-		{"2000000000", config, "busiest window  cost at least 1,000,000,001,"},
+		{"5000000000", "--rule user=9/1h --cost n", "busiest key     at least 4,294,967,295 n "},
+		{"2000000000", "--rule user=9/1h --cost n", "busiest key     2,000,000,000 n "},
+		{"2000000000", config, "busiest window  at least 1,000,000,001 n,"},
 		{"2000000000", config + " --json", `"at_least": true`},
 	} {
 		if got := mustReplay(t, "time,user,n\n1,a,"+c.cost+"\n", c.args); !strings.Contains(got, c.want) {

@@ -1,6 +1,6 @@
 // Package pagekit has the styles and the chart code that the console and the
 // replay report share. They are in the folder web, where chart.js draws with the
-// helpers of dom.js.
+// helpers of dom.js, and readout.js lets a reader choose a column.
 package pagekit
 
 import (

@@ -71,8 +71,9 @@ func TestSummaryTextNamesARulesTerms(t *testing.T) {
 Shadow rule user, 5 per 1m: would refuse 1 request from 1 of 2 keys
   cost from       n
   overrides       1 key
-  busiest window  cost 58, 1970-01-01 00:00:01 to 00:00:03 UTC
-  busiest key     cost 8 from a, 1970-01-01 00:00:01 to 00:00:02 UTC
+  cost refused    4 of 58 n (6.9%)
+  busiest window  58 n, 1970-01-01 00:00:01 to 00:00:03 UTC
+  busiest key     8 n from a, 1970-01-01 00:00:01 to 00:00:02 UTC
 
   would refuse  requests  most refused keys
              1         2  a

@@ -27,7 +27,7 @@ func countOf(n int, noun string) string {
 }
 
 // percent shows 0.0% only for none, and 100.0% only for all.
-func percent(part, whole int) string {
+func percent[N int | uint64](part, whole N) string {
 	share := 100 * float64(part) / float64(max(whole, 1))
 	switch {
 	case part > 0 && share < 0.05:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rollcap/rollcap/internal/pagekit"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/reply/escape"
 )
 
 //go:embed web
@@ -29,6 +30,9 @@ type reportPage struct {
 	Script        template.JS
 	// Traffic is the JSON of a trafficChart, or empty.
 	Traffic string
+	// Peak is nil if nothing was refused.
+	Peak     *refusalPeak
+	Sections []ruleSection
 }
 
 // A trafficChart is what web/report.js draws the timeline from.
@@ -50,20 +54,21 @@ type trafficColumn struct {
 // tables need no script. It charts the traffic if Options.Timeline was set.
 func (s *Summary) WriteHTML(w io.Writer) error {
 	page, err := template.New("report.html").Funcs(template.FuncMap{
-		"grouped": grouped[int], "percent": percent, "countOf": countOf, "showKey": showKey, "join": strings.Join,
-		"demandOf": (*RuleSummary).demandOf, "conditionsOf": conditionsOf,
+		"grouped": grouped[int], "percent": percent[int], "countOf": countOf, "join": strings.Join,
+		"printable": escape.Printable, "abridged": abridged, "capital": capital,
 	}).ParseFS(web, "web/report.html")
 	if err != nil {
 		return err
 	}
 	style, styleErr := inline("web/report.css", "theme.css", "chart.css")
-	script, scriptErr := inline("web/report.js", "dom.js", "chart.js")
+	script, scriptErr := inline("web/report.js", "dom.js", "readout.js", "chart.js")
 	traffic, trafficErr := s.trafficJSON()
 	if err := cmp.Or(styleErr, scriptErr, trafficErr); err != nil {
 		return err
 	}
 	return page.Execute(w, reportPage{
 		Summary: s, Style: template.CSS(style), Script: template.JS(script), Traffic: traffic,
+		Peak: s.refusalPeak(), Sections: s.sections(),
 		ContentPolicy: fmt.Sprintf("default-src 'none'; base-uri 'none'; style-src %s; script-src %s", hashSource(style), hashSource(script)),
 	})
 }
@@ -102,7 +107,7 @@ func (s *Summary) trafficJSON() (string, error) {
 	}
 	for i := range t.columns {
 		c := &t.columns[i]
-		chart.Columns = append(chart.Columns, trafficColumn{Span{t.edge(i), t.edge(i + 1)}.String(), c.allowed, c.wouldRefuse, c.refused})
+		chart.Columns = append(chart.Columns, trafficColumn{t.span(i).String(), c.allowed, c.wouldRefuse, c.refused})
 	}
 	text, err := json.Marshal(chart)
 	return string(text), err

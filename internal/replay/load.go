@@ -30,6 +30,9 @@ func load(ctx context.Context, paths []string, options Options, keepLines bool) 
 			return nil, withFileName(l.fileName(), err)
 		}
 	}
+	if t.requests == 0 && t.skipped.Lines > 0 {
+		return nil, t.skipped.nothingLeft()
+	}
 	for i := range t.columns {
 		t.columns[i].keys.shards = nil
 		t.columns[i].findOverridden()
@@ -90,10 +93,10 @@ func (l *loader) fileName() string { return l.files[len(l.files)-1].name }
 
 func (l *loader) readPath(ctx context.Context, path string) error {
 	if path == Stdin {
-		l.files = append(l.files, file{"stdin", l.lastLine})
+		l.files = append(l.files, file{name: "stdin", linesBefore: l.lastLine})
 		return l.read(ctx, l.options.Stdin)
 	}
-	l.files = append(l.files, file{path, l.lastLine})
+	l.files = append(l.files, file{name: path, linesBefore: l.lastLine})
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -162,6 +165,7 @@ func (l *loader) add(b *batch) {
 	l.lastLine = b.lastLine
 	l.pages.appendWords(b.words, width)
 	l.requests += len(b.words) / width
+	l.files[len(l.files)-1].requests += len(b.words) / width
 }
 
 // A source reports its progress, and ends once the loader has stopped, so that

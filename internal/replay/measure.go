@@ -52,7 +52,7 @@ func (t *requestTable) measure(ctx context.Context, options Options, alternative
 	for i, a := range alternatives {
 		start(func() error {
 			counts, err := t.tally(ctx, a.within(t.policy), func(rule int) bool { return rule == a.index }, nil)
-			m.others[i] = Comparison{Outcome: counts.outcome(a.index, a.rule, rules[a.index].Shadow), PolicyRefused: counts.refused}
+			m.others[i] = Comparison{Outcome: t.outcome(&counts, a.index, a.rule), PolicyRefused: counts.refused}
 			return err
 		})
 	}

@@ -26,7 +26,9 @@ type peaks struct {
 	overall peak
 	// ofKey is the highest that a key without an override reached by itself.
 	ofKey peak
-	// capped says that a cost was cut down to fit its row, so the demands may be higher.
+	// asked is the sum of all the costs.
+	asked uint64
+	// capped says that a cost was cut down to fit its row, so the sums may be higher.
 	capped bool
 }
 
@@ -59,6 +61,7 @@ func (t *requestTable) measurePeaks(rule int) (p peaks) {
 		}
 		cost := uint64(r.cost(costWord))
 		p.capped = p.capped || cost == largestCost
+		p.asked += cost
 		total += cost
 		byKey[id] += cost
 		if total > p.overall.demand {

@@ -1,5 +1,7 @@
 package replay
 
+import "fmt"
+
 // Skipped describes the bad lines that were passed over.
 type Skipped struct {
 	Lines int `json:"lines"`
@@ -21,6 +23,12 @@ func (s *Skipped) add(file string, line int, cause error) {
 	if len(s.First) < shownBadLines {
 		s.First = append(s.First, BadLine{file, line, cause.Error()})
 	}
+}
+
+// nothingLeft returns the error for logs that have only bad lines.
+func (s *Skipped) nothingLeft() error {
+	first := s.First[0]
+	return fmt.Errorf("no request is left after skipping %s; the first is %s: line %d: %s", countOf(s.Lines, "bad line"), first.File, first.Line, first.Cause)
 }
 
 func (s *Skipped) merge(later Skipped) {

@@ -28,6 +28,9 @@ func Summarize(ctx context.Context, paths []string, options Options, top int, al
 	if t.requests > 0 {
 		s.Span = new(spanOf(t.times.first, t.times.last))
 	}
+	for _, f := range t.files {
+		s.Logs = append(s.Logs, Log{f.name, f.requests})
+	}
 	for i, rule := range t.policy.Rules {
 		s.Rules = append(s.Rules, t.summarizeRule(i, &m.current, m.busiest[i], m.requests[t.columnOf[i]], top))
 		s.Rules[i].Cost = cmp.Or(rule.CostField, options.CostField)
@@ -44,7 +47,7 @@ func Summarize(ctx context.Context, paths []string, options Options, top int, al
 func (t *requestTable) summarizeRule(index int, counts *tally, busiest peaks, requests []uint32, top int) RuleSummary {
 	rule, keys := &t.policy.Rules[index], t.keysOf(index)
 	s := RuleSummary{
-		Name: rule.Name, Key: []string{}, Outcome: counts.outcome(index, rule.Rule, rule.Shadow),
+		Name: rule.Name, Key: []string{}, Outcome: t.outcome(counts, index, rule.Rule),
 		Overrides: rule.Overrides(), Shadow: rule.Shadow,
 		Keys: keys.count, MostRefused: []KeyRefusals{},
 	}
@@ -54,8 +57,11 @@ func (t *requestTable) summarizeRule(index int, counts *tally, busiest peaks, re
 	for _, c := range rule.When {
 		s.When = append(s.When, Condition{c.Field.Name, c.Values})
 	}
-	for _, key := range mostRefused(rule, keys, counts.byKey[index], top) {
+	for _, key := range mostRefused(rule, keys, counts.rules[index].byKey, top) {
 		s.MostRefused = append(s.MostRefused, KeyRefusals{key.text, int(requests[key.id]), int(key.refused)})
+	}
+	if s.Units != nil {
+		s.Units.Asked, s.Units.AtLeast = busiest.asked, busiest.capped
 	}
 	if p := busiest.overall; p.demand > 0 {
 		s.BusiestWindow = &Peak{Demand: p.demand, AtLeast: busiest.capped, Span: spanOf(p.first, p.last)}
@@ -66,10 +72,15 @@ func (t *requestTable) summarizeRule(index int, counts *tally, busiest peaks, re
 	return s
 }
 
-func (t *tally) outcome(index int, rule rollcap.Rule, shadow bool) Outcome {
+// outcome returns what the rule at an index refused, when it had that limit and window.
+func (t *requestTable) outcome(counts *tally, index int, rule rollcap.Rule) Outcome {
+	refusals := &counts.rules[index]
 	o := Outcome{Limit: rule.Limit, Window: policy.FormatWindow(rule.Window), window: rule.Window}
-	o.Refused, o.KeysRefused = t.totals(index)
-	if shadow {
+	o.Refused, o.KeysRefused = refusals.totals()
+	if t.columns[t.columnOf[index]].costWord != 0 {
+		o.Units = &Units{Refused: refusals.units}
+	}
+	if t.policy.Rules[index].Shadow {
 		o.WouldRefuse = new(o.Refused)
 		o.Refused = 0
 	}
@@ -79,6 +90,9 @@ func (t *tally) outcome(index int, rule rollcap.Rule, shadow bool) Outcome {
 func (s *RuleSummary) compareWith(other Comparison, policyRefused int) {
 	if len(s.Compare) == 0 {
 		s.Compare = []Comparison{{Outcome: s.Outcome, PolicyRefused: policyRefused, Current: true}}
+	}
+	if s.Units != nil {
+		other.Units.Asked, other.Units.AtLeast = s.Units.Asked, s.Units.AtLeast
 	}
 	if other.Limit != s.Limit || other.window != s.window {
 		s.Compare = append(s.Compare, other)

@@ -21,6 +21,7 @@ type Summary struct {
 	WouldRefuse *int `json:"would_refuse,omitempty"`
 	// Span is nil without requests.
 	Span    *Span         `json:"span"`
+	Logs    []Log         `json:"logs"`
 	Skipped Skipped       `json:"skipped"`
 	Rules   []RuleSummary `json:"rules"`
 
@@ -38,6 +39,12 @@ func (s *Summary) WriteJSON(w io.Writer) error {
 	}
 	_, err := w.Write(escape.JSON(text.Bytes()))
 	return err
+}
+
+// A Log is one input, and how many requests it gave.
+type Log struct {
+	File     string `json:"file"`
+	Requests int    `json:"requests"`
 }
 
 // A Span runs from the first to the last of some requests.
@@ -84,8 +91,19 @@ type Outcome struct {
 	// WouldRefuse takes the place of Refused, which is then 0, for a shadow rule.
 	WouldRefuse *int `json:"would_refuse,omitempty"`
 	KeysRefused int  `json:"keys_refused"`
+	// Units is nil unless the rule's costs come from a field.
+	Units *Units `json:"units,omitempty"`
 
 	window time.Duration
+}
+
+// Units sums the costs of a rule's requests, and of those that it refused or as a shadow
+// would have.
+type Units struct {
+	Asked   uint64 `json:"asked"`
+	Refused uint64 `json:"refused"`
+	// AtLeast says that a cost was too large to count in full, so these are lower bounds.
+	AtLeast bool `json:"at_least,omitempty"`
 }
 
 // Refusals returns how many requests the rule refused, or as a shadow would have.

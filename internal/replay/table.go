@@ -30,6 +30,7 @@ type requestTable struct {
 type file struct {
 	name        string
 	linesBefore uint32
+	requests    int
 }
 
 func newRequestTable(p *policy.Policy, hasCost, hasLine bool, progress *Progress) *requestTable {

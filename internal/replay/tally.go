@@ -15,17 +15,22 @@ type tally struct {
 	refused int
 	// wouldRefuse counts the allowed requests that a shadow rule would refuse.
 	wouldRefuse int
-	// byKey[rule][id] is how often a rule refused a key, or as a shadow would
-	// have. It is nil for the rules that are not watched.
-	byKey [][]uint32
+	rules       []ruleTally
+}
+
+// A ruleTally counts what one rule refused, or as a shadow would have.
+type ruleTally struct {
+	// byKey has the refusals of each key, by id. It is nil if the rule is not watched.
+	byKey []uint32
+	units uint64
 }
 
 // tally judges the rows under a policy, and adds them to the timeline if there is one.
 func (t *requestTable) tally(ctx context.Context, p *policy.Policy, watched func(rule int) bool, overTime *timeline) (tally, error) {
-	counts := tally{byKey: make([][]uint32, len(p.Rules))}
+	counts := tally{rules: make([]ruleTally, len(p.Rules))}
 	for rule := range p.Rules {
 		if watched(rule) {
-			counts.byKey[rule] = make([]uint32, t.keysOf(rule).idLimit())
+			counts.rules[rule].byKey = make([]uint32, t.keysOf(rule).idLimit())
 		}
 	}
 	err := t.judgeAll(ctx, p, func(r row, res result) {
@@ -39,8 +44,9 @@ func (t *requestTable) tally(ctx context.Context, p *policy.Policy, watched func
 		}
 		for _, blamed := range []*reply.RuleSet{&res.refusedBy, &res.wouldRefuse} {
 			for rule := range blamed.All() {
-				if byKey := counts.byKey[rule]; byKey != nil {
-					byKey[r.key(t.columnOf[rule])]++
+				if ofRule := &counts.rules[rule]; ofRule.byKey != nil {
+					ofRule.byKey[r.key(t.columnOf[rule])]++
+					ofRule.units += uint64(r.cost(t.columns[t.columnOf[rule]].costWord))
 				}
 			}
 		}
@@ -48,9 +54,9 @@ func (t *requestTable) tally(ctx context.Context, p *policy.Policy, watched func
 	return counts, err
 }
 
-// totals returns how many requests and how many keys a rule refused.
-func (t *tally) totals(rule int) (requests, keys int) {
-	for _, count := range t.byKey[rule] {
+// totals returns how many requests and how many keys the rule refused.
+func (t *ruleTally) totals() (requests, keys int) {
+	for _, count := range t.byKey {
 		if count > 0 {
 			requests += int(count)
 			keys++

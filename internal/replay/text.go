@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -27,14 +28,14 @@ func (s *Summary) WriteText(w io.Writer) error {
 	if s.Skipped.Lines > 0 {
 		fmt.Fprintf(&text, "\n%s", s.Skipped)
 	}
-	for _, rule := range s.Rules {
-		s.writeRule(&text, rule)
+	for i := range s.Rules {
+		s.writeRule(&text, &s.Rules[i])
 	}
 	_, err := text.WriteTo(w)
 	return err
 }
 
-func (s *Summary) writeRule(text *bytes.Buffer, rule RuleSummary) {
+func (s *Summary) writeRule(text *bytes.Buffer, rule *RuleSummary) {
 	keyed := len(rule.Key) > 0
 	scope := ""
 	key := strings.Join(rule.Key, "+")
@@ -43,16 +44,18 @@ func (s *Summary) writeRule(text *bytes.Buffer, rule RuleSummary) {
 	} else if key != rule.Name {
 		scope = " for each " + key
 	}
-	title, verb := "Rule", "refused"
+	title := "Rule"
 	if rule.Shadow {
-		title, verb = "Shadow rule", "would refuse"
+		title = "Shadow rule"
 	}
-	fmt.Fprintf(text, "\n%s %s, %s per %s%s: %s %s", title, rule.Name, grouped(rule.Limit), rule.Window, scope, verb, countOf(rule.Refusals(), "request"))
+	fmt.Fprintf(text, "\n%s %s, %s per %s%s: %s %s", title, rule.Name, grouped(rule.Limit), rule.Window, scope, rule.verb(), countOf(rule.Refusals(), "request"))
 	if keyed {
 		fmt.Fprintf(text, " from %s of %s", grouped(rule.KeysRefused), countOf(rule.Keys, "key"))
 	}
 	text.WriteString("\n")
-	writeSettings(text, rule)
+	for _, f := range slices.Concat(rule.settings(), rule.details()) {
+		fmt.Fprintf(text, "  %-14s  %s\n", f.Label, f.Text)
+	}
 	if rule.Keys == 0 && s.Requests > 0 {
 		text.WriteString("  applied to no request: check that the log has its fields and values\n")
 	}
@@ -62,71 +65,30 @@ func (s *Summary) writeRule(text *bytes.Buffer, rule RuleSummary) {
 	if peak := rule.BusiestKey; peak != nil && keyed {
 		fmt.Fprintf(text, "  busiest key     %s from %s, %s\n", rule.demandOf(peak), showKey(peak.Key), peak.Span)
 	}
-	if len(rule.MostRefused) > 0 && keyed {
+	for _, keys := range rule.keyTables() {
 		table := newTextTable(text)
-		table.add("most refused keys", verb, "requests")
-		for _, key := range rule.MostRefused {
-			table.add(showKey(key.Key), grouped(key.Refused), grouped(key.Requests))
+		table.add(keys.Title, keys.Headings...)
+		for _, row := range keys.Rows {
+			table.add(showKey(row.Name), row.Figures...)
 		}
 		table.Flush()
 	}
 	if len(rule.Compare) > 0 {
-		s.writeComparison(newTextTable(text), rule, verb)
+		s.writeComparison(newTextTable(text), rule)
 	}
 }
 
-// writeSettings lists what a rule has beyond its key, limit and window.
-func writeSettings(text *bytes.Buffer, rule RuleSummary) {
-	if len(rule.When) > 0 {
-		fmt.Fprintf(text, "  only when       %s\n", conditionsOf(rule.When))
-	}
-	if rule.Cost != "" {
-		fmt.Fprintf(text, "  cost from       %s\n", escape.Printable(rule.Cost))
-	}
-	if rule.Overrides > 0 {
-		fmt.Fprintf(text, "  overrides       %s\n", countOf(rule.Overrides, "key"))
-	}
-}
-
-func conditionsOf(when []Condition) string {
-	var conditions []string
-	for _, c := range when {
-		conditions = append(conditions, c.Field+" is "+showKey(strings.Join(c.Values, " or ")))
-	}
-	return strings.Join(conditions, ", and ")
-}
-
-func (s *Summary) writeComparison(table textTable, rule RuleSummary, verb string) {
-	row := func(note, limit, refused, share, keys, byPolicy string) {
-		cells := []string{limit, refused, share}
-		if len(rule.Key) > 0 {
-			cells = append(cells, keys)
-		}
-		if len(s.Rules) > 1 && !rule.Shadow {
-			cells = append(cells, byPolicy)
-		}
-		table.add(note, cells...)
-	}
-	row("", "limit", verb, "share", "keys refused", "refused by any rule")
-	for _, c := range rule.Compare {
+func (s *Summary) writeComparison(table textTable, rule *RuleSummary) {
+	limits := s.comparisonTable(rule, func(o Outcome) string { return fmt.Sprintf("%d/%s", o.Limit, o.Window) })
+	table.add("", append([]string{"limit"}, limits.Headings...)...)
+	for _, row := range limits.Rows {
 		note := ""
-		if c.Current {
+		if row.Current {
 			note = "(current)"
 		}
-		row(note, fmt.Sprintf("%d/%s", c.Limit, c.Window), grouped(c.Refusals()), percent(c.Refusals(), s.Requests),
-			grouped(c.KeysRefused), grouped(c.PolicyRefused))
+		table.add(note, append([]string{row.Name}, row.Figures...)...)
 	}
 	table.Flush()
-}
-
-func (s *RuleSummary) demandOf(peak *Peak) string {
-	if peak.AtLeast {
-		return "cost at least " + grouped(peak.Demand)
-	}
-	if s.Cost != "" {
-		return "cost " + grouped(peak.Demand)
-	}
-	return countOf(int(peak.Demand), "request")
 }
 
 // String lists the count and the first causes, a line each, safe to print.

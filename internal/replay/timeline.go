@@ -49,6 +49,9 @@ func (t *timeline) add(micros int64, res result) {
 	}
 }
 
+// span returns the start and the end of a column.
+func (t *timeline) span(column int) Span { return Span{t.edge(column), t.edge(column + 1)} }
+
 // edge returns the time at which a column starts.
 func (t *timeline) edge(column int) time.Time {
 	return time.UnixMicro(t.start + int64(column)*t.step).UTC()

@@ -2,6 +2,7 @@
 // Each outcome has a texture as well as a colour.
 
 import { h } from "./dom.js";
+import { readoutOf } from "./readout.js";
 
 /**
  * Requests that would be refused are among those allowed. Zeros may be left out.
@@ -50,7 +51,8 @@ function pieces({ allowed = 0, would_refuse = 0, refused = 0 }, full) {
 }
 
 /**
- * Draws requests over time, below their totals, which are the legend too.
+ * Draws requests over time, below their totals, which are the legend too. The keyboard
+ * starts at the column with the most refusals.
  * @param {object} chart
  * @param {Tally[]} chart.columns oldest first
  * @param {(index: number) => string} chart.nameOf says when a column was
@@ -69,16 +71,20 @@ export function trafficChart({ columns, nameOf, ticks, caption, shadows }) {
   const compact = new Intl.NumberFormat("en", { notation: "compact" });
   /** @type {(outcome: string, label: string, count: number) => HTMLElement} */
   const figure = (outcome, label, count) => h("div", {}, h("dt", {}, h(`i.swatch.${outcome}`), label), h("dd", {}, grouped(count)));
+  const refusals = columns.map((c) => c.refused ?? 0);
+  const first = total.refused > 0 ? refusals.indexOf(Math.max(...refusals)) : columns.map(requestsIn).indexOf(peak);
+  const plot = h("div.plot", { "aria-label": `${caption}: ${describeTally(total)}; at most ${grouped(peak)} in a column` },
+    h("div.scale", {}, ...[top, top / 2, 0].map((n) => h("span", {}, compact.format(n)))),
+    h("div.columns", { "data-empty": peak === 0 && "No requests" },
+      ...columns.map((c, i) => h("div", { "data-reading": `${nameOf(i)}: ${describeTally(c)}`, "data-first": i === first && "" }, ...pieces(c, top)))),
+    axis(ticks));
   return h("figure.traffic", {},
     h("dl.totals", {},
       figure("allowed", "Allowed", total.allowed),
       figure("refused", "Refused", total.refused),
       (shadows || total.would_refuse > 0) && figure("would-refuse", "Would be refused", total.would_refuse)),
-    h("div.plot", { role: "img", "aria-label": `${caption}: ${describeTally(total)}; at most ${grouped(peak)} in a column` },
-      h("div.scale", {}, ...[top, top / 2, 0].map((n) => h("span", {}, compact.format(n)))),
-      h("div.columns", { "data-empty": peak === 0 && "No requests" },
-        ...columns.map((c, i) => h("div", { title: `${nameOf(i)}: ${describeTally(c)}` }, ...pieces(c, top)))),
-      axis(ticks)),
+    readoutOf(plot),
+    plot,
     h("figcaption", {}, caption));
 }
 
