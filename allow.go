@@ -21,8 +21,11 @@ func (l *Limiter) Allow(ctx context.Context, keys ...string) (Decision, error) {
 
 // hasShortWay reports whether a plain request may skip the general call.
 func (l *Limiter) hasShortWay() bool {
-	return l.local != nil && len(l.rules) == 1 && l.cost >= 1 && !l.closed.Load()
+	return l.short && l.cost >= 1 && l.id == "" && !l.closed.Load()
 }
+
+// needsPlan reports whether a request is more than one enforced check for each rule.
+func (l *Limiter) needsPlan() bool { return l.bans || l.chargesAfter || l.id != "" }
 
 // Peek answers as Allow would, but changes nothing. If it allows, Remaining is
 // the room before spending.
@@ -53,6 +56,14 @@ const fewChecks, manyChecks = 2, 16
 // judge decides a request that has one key for each rule. ticket receives the ticket of
 // a reservation, and is nil for any other call.
 func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string, ticket *store.Ticket) (Decision, error) {
+	if l.needsPlan() {
+		request := Request{Peek: op == store.Peek}
+		if at != store.Clock {
+			request.At = time.UnixMicro(at)
+		}
+		result, err := l.doWithKeys(ctx, request, keys)
+		return result.Decision, err
+	}
 	if err := l.validate(keys); err != nil {
 		return Decision{}, err
 	}

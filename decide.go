@@ -22,9 +22,15 @@ const (
 // every error, refuses.
 type Decision struct {
 	Allowed bool
-	// Degraded marks an admission that no rule judged: see Config.FailOpen.
+	// Degraded marks an answer given without the store: see Config.FailOpen and
+	// Config.Fallback.
 	Degraded bool
-	// Remaining is the least room among the rules once the call is done.
+	// Repeated marks an admission that was not charged again: see [Limiter.WithID].
+	Repeated bool
+	// Banned marks a refusal during a ban, or one that starts it: see Rule.Ban.
+	Banned bool
+	// Remaining is the least room among the rules once the call is done. It is
+	// Unlimited if no rule judged the request.
 	Remaining int
 	// RetryAfter is 0 if the request is allowed. Otherwise it is the shortest
 	// time after which the same request fits every rule, if nobody else spends,
@@ -37,36 +43,50 @@ func (p *policy) decide(ctx context.Context, call *store.Call) (Decision, error)
 	if err := p.usable(ctx); err != nil {
 		return Decision{}, err
 	}
-	var err error
-	if p.local != nil {
-		err = p.local.Decide(ctx, call)
-	} else {
-		err = p.decideOnCopy(ctx, call)
+	if p.fallback != nil && p.fallback.storeDown.Load() && call.At == store.Clock {
+		return p.fallback.decide(ctx, call)
 	}
+	err := p.ask(ctx, call)
 	switch {
 	case err == nil:
-		return newDecision(decision.Combine(call.Checks)), nil
-	case p.failOpen && errors.Is(err, ErrUnavailable) && ctx.Err() == nil:
-		return degrade(call), nil
+		return decisionOf(call), nil
+	case errors.Is(err, ErrUnavailable):
+		return p.decideInOutage(ctx, call, err)
+	case errors.Is(err, ErrMemoryCap) && p.bans:
+		return p.refuseWithoutBan(ctx, call, err)
 	default:
 		return Decision{}, err
 	}
 }
 
-func newDecision(room, wait int64) Decision {
-	return Decision{Allowed: wait == 0, Remaining: int(room), RetryAfter: duration(wait)}
+func (p *policy) ask(ctx context.Context, call *store.Call) error {
+	if p.local != nil {
+		return p.local.Decide(ctx, call)
+	}
+	return p.decideOnCopy(ctx, call)
 }
 
-// degrade answers without the store. What can never fit is still refused.
-func degrade(call *store.Call) Decision {
-	for i := range call.Checks {
-		if c := &call.Checks[i]; c.Cost > c.Limit {
-			c.Wait = store.Never
-		}
+// refuseWithoutBan keeps a refusal from becoming an error because the store is too full
+// to record its ban. Any other call keeps the error.
+func (p *policy) refuseWithoutBan(ctx context.Context, call *store.Call, full error) (Decision, error) {
+	call.Op = store.Peek
+	err := p.ask(ctx, call)
+	if err != nil || decision.Admitted(call) {
+		return Decision{}, full
 	}
+	return decisionOf(call), nil
+}
+
+// decisionOf sums up a call that has been judged.
+func decisionOf(call *store.Call) Decision {
 	d := newDecision(decision.Combine(call.Checks))
-	d.Degraded = d.Allowed
+	d.Repeated = call.Repeated
+	d.Banned = !d.Allowed && decision.Banned(call.Checks)
 	return d
+}
+
+func newDecision(room, wait int64) Decision {
+	return Decision{Allowed: wait == 0, Remaining: int(room), RetryAfter: duration(wait)}
 }
 
 // decideOnCopy gives the ledger a copy of the call, since a ledger may keep a call that it
@@ -82,7 +102,7 @@ func (p *policy) decideOnCopy(ctx context.Context, call *store.Call) error {
 	for i := range call.Checks {
 		call.Checks[i].Verdict = sent.Checks[i].Verdict
 	}
-	call.Ticket = sent.Ticket
+	call.Ticket, call.Repeated = sent.Ticket, sent.Repeated
 	return nil
 }
 

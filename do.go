@@ -3,62 +3,11 @@ package rollcap
 import (
 	"context"
 	"fmt"
-	"time"
+	"strings"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 )
-
-// A Request is the argument of [Limiter.Do].
-type Request struct {
-	// Checks, 1 to MaxChecks of them, are judged together, all or nothing. A
-	// rule may have several, with different keys; a rule with none is skipped.
-	Checks []Check
-	// At is the time of the request, as for [Limiter.AllowAt]. Zero means now.
-	At time.Time
-	// Peek makes the call change nothing.
-	Peek bool
-	// Reserve makes an admission refundable through Result.Reservation.
-	Reserve bool
-}
-
-// A Check asks one rule whether one key has room for a cost.
-type Check struct {
-	// Rule is the rule's name.
-	Rule string
-	Key  string
-	// Cost is 1 or more. A view from [Limiter.WithCost] multiplies it.
-	Cost int
-	// Limit, if set, replaces the rule's limit for this call.
-	Limit *int
-	// Skip leaves the check unjudged and unrecorded. It needs no key or cost.
-	Skip bool
-	// Shadow has the check judged and reported in its Status without affecting
-	// the Decision. It is recorded if it fits and the request is admitted.
-	Shadow bool
-}
-
-// A Result is the answer of [Limiter.Do].
-type Result struct {
-	Decision
-	// Checks has a Status for each of the request's checks, in their order.
-	Checks []Status
-	// Reservation is set if the request asked for one and was admitted.
-	Reservation Reservation
-}
-
-// A Status is one rule's view of a request.
-type Status struct {
-	// Refused reports that the request does not fit; for a shadow, that the
-	// rule would have refused it.
-	Refused bool
-	// Remaining is the room once the call is done, or Unlimited if skipped.
-	Remaining int
-	// RetryAfter is the time until the check fits: 0 if it does, or Never.
-	RetryAfter time.Duration
-	// NextFree is the time until Remaining grows: 0 if nothing counts against
-	// the limit, and Never if the limit is 0.
-	NextFree time.Duration
-}
 
 // Do is the general call: each check has its own key, cost and limit, and gets
 // its own status. Do overwrites result and reuses its memory.
@@ -70,7 +19,7 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 		v, ok := l.local.SpendOne(check.Key, multiplyCosts(check.Cost, l.cost))
 		if ok {
 			result.Decision = newDecision(v.Room, v.Wait)
-			result.Checks = append(result.Checks, newStatus(v))
+			result.Checks = append(result.Checks, newStatus(v, false))
 			return nil
 		}
 	}
@@ -80,11 +29,28 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 // isPlain reports whether a request asks only what Allow would of the first rule. It must
 // look at every field of Request and Check, because the short way ignores the rest.
 func (l *Limiter) isPlain(r *Request) bool {
-	if len(r.Checks) != 1 || r.Peek || r.Reserve || !r.At.IsZero() {
+	if len(r.Checks) != 1 || r.Peek || r.Reserve || r.Charge || !r.At.IsZero() {
 		return false
 	}
 	c := &r.Checks[0]
-	return c.Rule == l.rules[0].Name && c.Limit == nil && !c.Skip && !c.Shadow && !invalidKey(c.Key) && c.Cost >= 1
+	isUsual := c.Limit == nil && c.Since == nil && !c.Skip && !c.Shadow && !c.NoCost
+	return isUsual && c.Rule == l.rules[0].Name && !invalidKey(c.Key) && c.Cost >= 1
+}
+
+// doWithKeys is Do with a check for each rule. It copies the keys, so that the callers of
+// Allow who never come here can keep theirs on the stack.
+func (l *Limiter) doWithKeys(ctx context.Context, request Request, keys []string) (Result, error) {
+	if err := l.validateKeyCount(keys); err != nil {
+		return Result{}, err
+	}
+	checks := make([]Check, 0, fewChecks)
+	for i, key := range keys {
+		checks = append(checks, Check{Rule: l.rules[i].Name, Key: strings.Clone(key), Cost: 1})
+	}
+	request.Checks = checks
+	var result Result
+	err := l.do(ctx, &request, &result)
+	return result, err
 }
 
 // newCall validates all of a request but its checks, and returns a call without any.
@@ -97,10 +63,19 @@ func (l *Limiter) newCall(request *Request) (store.Call, error) {
 		return call, costError(l.cost)
 	case request.Peek && request.Reserve:
 		return call, fmt.Errorf("%w: a request cannot both peek and reserve", ErrInvalid)
+	case request.Charge && (request.Peek || request.Reserve):
+		return call, fmt.Errorf("%w: a charge can neither peek nor reserve", ErrInvalid)
+	case request.Charge && !l.chargesAfter:
+		return call, fmt.Errorf("%w: no rule charges afterwards, so there is nothing to charge", ErrInvalid)
 	case request.Peek:
 		call.Op = store.Peek
 	case request.Reserve:
 		call.Op = store.Reserve
+	}
+	if l.id != "" {
+		if err := l.validateID(); err != nil {
+			return call, err
+		}
 	}
 	if !request.At.IsZero() {
 		if err := validateTime(request.At); err != nil {
@@ -118,61 +93,128 @@ func (l *Limiter) do(ctx context.Context, request *Request, result *Result) erro
 		return err
 	}
 	var few [fewChecks]store.Check
-	checks := few[:]
+	checks := few[:0]
 	if len(request.Checks) > manyChecks {
-		checks = make([]store.Check, len(request.Checks))
-	} else if len(request.Checks) > fewChecks {
+		checks = make([]store.Check, 0, len(request.Checks))
+	} else if l.mostChecks(request) > fewChecks {
 		var many [manyChecks]store.Check
-		checks = many[:]
+		checks = many[:0]
 	}
-	n := 0
-	for i := range request.Checks {
-		c := &request.Checks[i]
-		rule, limit, err := l.resolve(c)
-		if err != nil {
-			return err
-		}
-		if c.Skip {
-			continue
-		}
-		for earlier := range n {
-			if checks[earlier].Rule == rule && checks[earlier].Key == c.Key {
-				return fmt.Errorf("%w: two checks put one key to %s, want one", ErrInvalid, l.rules[rule].label(rule))
-			}
-		}
-		checks[n] = store.Check{Log: store.Log{Rule: rule, Key: c.Key}, Cost: multiplyCosts(c.Cost, l.cost), Limit: int64(limit), Shadow: c.Shadow}
-		n++
+	call.Checks, err = l.appendChecks(checks, request)
+	if err != nil {
+		return err
 	}
-	call.Checks = checks[:n]
-
 	d, err := l.decide(ctx, &call)
 	if err != nil {
 		return err
 	}
 	result.Decision = d
-	result.Checks = appendStatuses(result.Checks, request.Checks, call.Checks)
-	if request.Reserve && d.recorded() {
-		result.Reservation = l.reservation(&call)
+	result.Checks = l.appendStatuses(result.Checks, request, call.Checks)
+	if request.Reserve && l.recorded(d) {
+		result.Reservation = l.reservation(&call, d)
 	}
 	return nil
+}
+
+// mostChecks returns how many checks a request can become, with its bans and its id.
+func (l *Limiter) mostChecks(request *Request) int {
+	n := len(request.Checks)
+	if l.bans {
+		n *= 2
+	}
+	if l.id != "" {
+		n++
+	}
+	return n
+}
+
+// appendChecks is the one place where a request becomes a store's checks.
+func (l *Limiter) appendChecks(checks []store.Check, request *Request) ([]store.Check, error) {
+	for i := range request.Checks {
+		c := &request.Checks[i]
+		rule := l.ruleIndex(c.Rule)
+		if rule < 0 {
+			return nil, l.ruleNameError()
+		}
+		if l.skips(request, c) {
+			continue
+		}
+		check, err := l.newCheck(request, rule, c)
+		if err != nil {
+			return nil, err
+		}
+		for j := range checks {
+			if checks[j].Log == check.Log {
+				return nil, fmt.Errorf("%w: two checks put one key to %s, want one", ErrInvalid, l.rules[rule].label(rule))
+			}
+		}
+		if request.Charge {
+			checks = l.plan.AppendCharge(checks, check)
+		} else {
+			checks = l.plan.AppendAdmission(checks, check)
+		}
+	}
+	if l.id != "" {
+		checks = l.plan.AppendOnce(checks, l.idKey(request, checks))
+	}
+	return checks, nil
+}
+
+// skips reports whether a check on a known rule is left unjudged.
+func (p *policy) skips(request *Request, c *Check) bool {
+	if c.Skip || !c.NoCost && !request.Charge {
+		return c.Skip
+	}
+	chargesAfter := p.rules[p.ruleIndex(c.Rule)].ChargeAfter
+	if request.Charge {
+		return c.NoCost || !chargesAfter
+	}
+	return !chargesAfter && !(request.Reserve && p.canSettle)
+}
+
+// newCheck validates a check that is not skipped.
+func (l *Limiter) newCheck(request *Request, rule int, c *Check) (store.Check, error) {
+	check := store.Check{Log: store.Log{Rule: rule, Key: c.Key}, Limit: int64(l.rules[rule].Limit), Shadow: c.Shadow}
+	if invalidKey(c.Key) {
+		return check, l.keyError(rule, c.Key)
+	}
+	costIsKnown := request.Charge || !c.NoCost && !l.rules[rule].ChargeAfter
+	if costIsKnown && c.Cost < 1 {
+		return check, costError(c.Cost)
+	}
+	if costIsKnown {
+		check.Cost = multiplyCosts(c.Cost, l.cost)
+	}
+	if c.Since != nil {
+		if !l.hasModes {
+			return check, lacksFeature("Check.Since")
+		}
+		check.Since = max(c.Since.UnixMicro(), 0)
+	}
+	if c.Limit != nil {
+		check.Limit = int64(*c.Limit)
+		return check, validateLimit(*c.Limit)
+	}
+	return check, nil
 }
 
 // multiplyCosts cannot overflow. It caps each cost at a value that is still above every limit.
 func multiplyCosts(a, b int) int64 { return int64(min(a, MaxLimit+1)) * int64(min(b, MaxLimit+1)) }
 
-// appendStatuses appends a status for each check asked. judged has those not skipped, in order.
-func appendStatuses(statuses []Status, asked []Check, judged []store.Check) []Status {
-	for i := range asked {
-		if asked[i].Skip {
+// appendStatuses appends a status for each of a request's checks, from those that it became.
+func (p *policy) appendStatuses(statuses []Status, request *Request, judged []store.Check) []Status {
+	for i := range request.Checks {
+		if p.skips(request, &request.Checks[i]) {
 			statuses = append(statuses, Status{Remaining: Unlimited})
 			continue
 		}
-		statuses = append(statuses, newStatus(judged[0].Verdict))
-		judged = judged[1:]
+		v, banned, rest := decision.Outcome(judged)
+		statuses = append(statuses, newStatus(v, banned))
+		judged = rest
 	}
 	return statuses
 }
 
-func newStatus(v store.Verdict) Status {
-	return Status{Refused: v.Wait != 0, Remaining: int(v.Room), RetryAfter: duration(v.Wait), NextFree: duration(v.NextFree)}
+func newStatus(v store.Verdict, banned bool) Status {
+	return Status{Refused: v.Wait != 0, Banned: banned, Remaining: int(v.Room), RetryAfter: duration(v.Wait), NextFree: duration(v.NextFree)}
 }

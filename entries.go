@@ -20,14 +20,14 @@ type Entry struct {
 // Entries lists what counts against key in the named rule, oldest first, up to
 // MaxEntries. It changes nothing.
 func (l *Limiter) Entries(ctx context.Context, key, rule string) ([]Entry, error) {
-	index, _, err := l.resolve(&Check{Rule: rule, Key: key, Cost: 1})
+	log, err := l.logOf(rule, key)
 	if err != nil {
 		return nil, err
 	}
 	if err := l.usable(ctx); err != nil {
 		return nil, err
 	}
-	stored, err := l.ledger.Entries(ctx, store.Log{Rule: index, Key: key})
+	stored, err := l.ledger.Entries(ctx, log)
 	if err != nil {
 		return nil, err
 	}

@@ -1,12 +1,10 @@
 package rollcap
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/internal/memory"
 	"github.com/rollcap/rollcap/store"
 )
@@ -17,69 +15,35 @@ import (
 type Limiter struct {
 	*policy
 	cost int
+	id   string
 }
 
-// A policy is what a limiter shares with its views at other costs.
+// A policy is what a limiter shares with its views.
 type policy struct {
 	rules  []Rule
 	ledger store.Ledger
 	// local is the same ledger if it is in memory, and otherwise nil. A call through the
 	// interface would move its arguments to the heap.
-	local    *memory.Ledger
-	closed   atomic.Bool
+	local  *memory.Ledger
+	closed atomic.Bool
+	// short says that the memory store's short way can judge the rules.
+	short bool
+	// bans and chargesAfter say that some rule does so.
+	bans, chargesAfter bool
+	// hasModes and canSettle say what the store supports.
+	hasModes, canSettle bool
+
 	failOpen bool
+	fallback *fallback // nil without Config.Fallback
 
-	ownStore *MemoryStore
-	waiters  waitingRoom
+	plan decision.Plan
+	// ruleIndexes is nil for up to fewRules, which are quicker to search.
+	ruleIndexes map[string]int
+	ownStore    *MemoryStore
+	waiters     waitingRoom
 }
 
-// A Config describes a limiter to [Open].
-type Config struct {
-	// Name identifies the policy in Store, and is required with one. Limiters
-	// with the same name on one store share the logs of rules of the same name.
-	Name  string
-	Rules []Rule
-	// Store keeps the logs. Closing the limiter leaves it open. If it is nil,
-	// the limiter has a memory store of its own, with [DefaultMemoryCap].
-	Store store.Store
-	// FailOpen admits a request, marked Degraded, in place of [ErrUnavailable].
-	FailOpen bool
-}
-
-// New returns a limiter that keeps its logs in memory.
-func New(rules ...Rule) (*Limiter, error) {
-	return Open(context.Background(), Config{Rules: rules})
-}
-
-// Open returns a limiter on any store.
-func Open(ctx context.Context, config Config) (*Limiter, error) {
-	if err := validateRules(config.Rules); err != nil {
-		return nil, err
-	}
-	p := &policy{rules: slices.Clone(config.Rules), failOpen: config.FailOpen}
-	if config.Store == nil {
-		p.ownStore = NewMemoryStore(DefaultMemoryCap)
-		config.Store, config.Name = p.ownStore, "" // a policy without a name may take the whole cap
-	} else if config.Name == "" {
-		return nil, fmt.Errorf("%w: a limiter that is given a store needs a policy name", ErrInvalid)
-	}
-	rules := make([]store.Rule, len(p.rules))
-	for i := range p.rules {
-		r := &p.rules[i]
-		r.Window = r.Window.Truncate(time.Microsecond)
-		rules[i] = store.Rule{Name: r.Name, Limit: int64(r.Limit), Window: r.Window.Microseconds()}
-	}
-	ledger, err := config.Store.Open(ctx, config.Name, rules)
-	if err != nil {
-		return nil, err
-	}
-	p.ledger = ledger
-	p.local, _ = ledger.(*memory.Ledger)
-	if notifier, ok := ledger.(store.CloseNotifier); ok {
-		p.waiters.storeClosed = notifier.StoreClosed()
-	}
-	return &Limiter{policy: p, cost: 1}, nil
-}
+const fewRules = 8
 
 // Rules returns a copy of the limiter's rules.
 func (l *Limiter) Rules() []Rule { return slices.Clone(l.rules) }
@@ -88,7 +52,7 @@ func (l *Limiter) Rules() []Rule { return slices.Clone(l.rules) }
 // units, 1 or more. The view shares everything else, and is free to make:
 //
 //	d, err := limiter.WithCost(tokens).Allow(ctx, key)
-func (l *Limiter) WithCost(cost int) *Limiter { return &Limiter{policy: l.policy, cost: cost} }
+func (l *Limiter) WithCost(cost int) *Limiter { return &Limiter{l.policy, cost, l.id} }
 
 // Close releases the limiter and all its views. Waiting and later calls fail
 // with [ErrClosed].
@@ -100,6 +64,9 @@ func (l *Limiter) Close() error {
 	l.waiters.wakeAll()
 	if l.ownStore != nil {
 		defer l.ownStore.Close()
+	}
+	if l.fallback != nil {
+		defer l.fallback.ledger.Close()
 	}
 	return l.ledger.Close()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/internal/memory"
 	"github.com/rollcap/rollcap/store"
 )
@@ -34,8 +35,11 @@ func (s *MemoryStore) Open(ctx context.Context, policy string, rules []store.Rul
 // SetRulesInUse implements [store.Pruner]. Given the rule names of every policy that
 // is in use, it lets the store forget other rules' entries when it needs their room.
 func (s *MemoryStore) SetRulesInUse(rulesByPolicy map[string][]string) {
-	s.store.SetRulesInUse(rulesByPolicy)
+	s.store.SetRulesInUse(decision.WithHidden(rulesByPolicy))
 }
+
+// SupportsMode implements [store.ModeSupporter].
+func (s *MemoryStore) SupportsMode(mode store.Mode) bool { return s.store.SupportsMode(mode) }
 
 // Bytes returns the memory that counts against the cap now.
 func (s *MemoryStore) Bytes() int64 { return s.store.Bytes() }

@@ -2,29 +2,40 @@ package rollcap
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/rollcap/rollcap/store"
 )
 
-// A Reservation is an admission that can be taken back. Unless it is, it counts
-// like any other, so there is nothing to confirm. The zero Reservation, and one
-// that came with a refusal, refund nothing.
+// A Reservation is an admission that can be taken back, or given its true cost. Until
+// then it counts like any other, so there is nothing to confirm. The zero Reservation,
+// and one that came with a refusal or an unjudged admission, change nothing.
 type Reservation struct {
 	policy *policy
 	ticket store.Ticket
-	logs   []store.Log
+	// logs has the log of each rule that judged the request, and then that of its id.
+	logs []store.Log
+	// shadows has the indexes of the logs whose checks were shadows.
+	shadows []int
+	// at is the time that the request brought, if timed is set.
+	at    int64
+	timed bool
+	// inFallback says that the entries are not in the store, but in Config.Fallback.
+	inFallback bool
 }
 
-// Reserve is Allow with an admission that can be refunded. To count only failed
-// logins, reserve before checking the password and refund if it was right: a
+// Reserve is Allow with an admission that can be refunded or settled. To count only
+// failed logins, reserve before checking the password and refund if it was right: a
 // burst of guesses then cannot all pass before the first has failed.
 func (l *Limiter) Reserve(ctx context.Context, keys ...string) (Decision, Reservation, error) {
+	if l.needsPlan() {
+		result, err := l.doWithKeys(ctx, Request{Reserve: true}, keys)
+		return result.Decision, result.Reservation, err
+	}
 	r := Reservation{policy: l.policy}
 	d, err := l.judge(ctx, store.Reserve, store.Clock, keys, &r.ticket)
-	if d.recorded() {
+	if l.recorded(d) {
+		r.inFallback = d.Degraded
 		r.logs = make([]store.Log, len(keys))
 		for i, key := range keys {
 			r.logs[i] = store.Log{Rule: i, Key: key}
@@ -33,20 +44,54 @@ func (l *Limiter) Reserve(ctx context.Context, keys ...string) (Decision, Reserv
 	return d, r, err
 }
 
-func (d Decision) recorded() bool { return d.Allowed && !d.Degraded }
+// recorded reports whether a decision is an admission that the store or the fallback has.
+func (p *policy) recorded(d Decision) bool { return d.Allowed && (!d.Degraded || p.fallback != nil) }
 
-// reservation returns the reservation of an admitted call.
-func (p *policy) reservation(call *store.Call) Reservation {
-	r := Reservation{policy: p, ticket: call.Ticket, logs: make([]store.Log, len(call.Checks))}
+// reservation returns the reservation of a recorded call.
+func (p *policy) reservation(call *store.Call, d Decision) Reservation {
+	r := Reservation{policy: p, ticket: call.Ticket, at: call.At, timed: call.At != store.Clock, inFallback: d.Degraded}
+	r.logs = make([]store.Log, 0, len(call.Checks))
 	for i := range call.Checks {
-		r.logs[i] = call.Checks[i].Log
+		c := &call.Checks[i]
+		if c.Shadow {
+			r.shadows = append(r.shadows, len(r.logs))
+		}
+		if c.Mode != store.Ban {
+			r.logs = append(r.logs, c.Log)
+		}
 	}
 	return r
 }
 
-// Refund takes this admission, and no other, back from every rule. After a
-// refund, a reset or expiry it does nothing. It goes ahead even if ctx has ended,
-// so that a client that hangs up is not left charged.
+// ledger returns the ledger that has the reservation's entries.
+func (r Reservation) ledger() store.Ledger {
+	if r.inFallback {
+		return r.policy.fallback.ledger
+	}
+	return r.policy.ledger
+}
+
+// Rules names the rules that judged the reserved request.
+func (r Reservation) Rules() []string { return r.ruleNames(nil) }
+
+// ruleNames names the rules of the chosen logs, or of all if chosen is nil.
+func (r Reservation) ruleNames(chosen []bool) (names []string) {
+	for i, log := range r.logs {
+		isHidden := log.Rule >= len(r.policy.rules)
+		if isHidden || chosen != nil && !chosen[i] {
+			continue
+		}
+		name := r.policy.rules[log.Rule].Name
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Refund takes this admission, and no other, back from every rule, and forgets its id.
+// After a refund, a reset or expiry it does nothing, and it never takes back a true cost.
+// It goes ahead even if ctx has ended, so that a client that hangs up is not left charged.
 func (r Reservation) Refund(ctx context.Context) error {
 	if len(r.logs) == 0 {
 		return nil
@@ -65,28 +110,14 @@ func (r Reservation) refund(ctx context.Context, report bool) (refunded []bool, 
 		ctx = context.WithoutCancel(ctx)
 	}
 	defer r.policy.waiters.wake(r.logs)
-	if reporter, ok := r.policy.ledger.(store.RefundReporter); ok && report {
+	ledger := r.ledger()
+	if reporter, ok := ledger.(store.RefundReporter); ok && report {
 		return reporter.RefundEach(ctx, r.ticket, r.logs)
 	}
-	return nil, r.policy.ledger.Refund(ctx, r.ticket, r.logs)
+	return nil, ledger.Refund(ctx, r.ticket, r.logs)
 }
 
-// MarshalBinary returns the reservation in a form that [Limiter.Refund] takes, in
-// any process on the same store. It contains the keys' text and, for a memory or
-// disk store, can be guessed: encrypt it before giving it to a client.
-func (r Reservation) MarshalBinary() ([]byte, error) {
-	data := binary.BigEndian.AppendUint64([]byte{reservationFormat}, uint64(r.ticket))
-	for _, log := range r.logs {
-		data = appendText(appendText(data, r.policy.rules[log.Rule].Name), log.Key)
-	}
-	return data, nil
-}
-
-const reservationFormat = 1
-
-// Refund is [Reservation.Refund] for a marshalled reservation that a limiter of
-// the same name made. Rules that this limiter lacks are passed over, and it is an
-// [ErrInvalid] if it lacks them all.
+// Refund is [Limiter.UnmarshalReservation] and then [Reservation.Refund].
 func (l *Limiter) Refund(ctx context.Context, reservation []byte) error {
 	_, err := l.RefundAndList(ctx, reservation)
 	return err
@@ -96,7 +127,7 @@ func (l *Limiter) Refund(ctx context.Context, reservation []byte) error {
 // entry back. There are none after a refund, a reset or expiry. On a store that is no
 // [store.RefundReporter], it names every rule that it tried.
 func (l *Limiter) RefundAndList(ctx context.Context, reservation []byte) (rules []string, err error) {
-	r, err := l.unmarshal(reservation)
+	r, err := l.UnmarshalReservation(reservation)
 	if err != nil || len(r.logs) == 0 {
 		return nil, err
 	}
@@ -104,54 +135,5 @@ func (l *Limiter) RefundAndList(ctx context.Context, reservation []byte) (rules 
 	if err != nil {
 		return nil, err
 	}
-	for i, log := range r.logs {
-		name := l.rules[log.Rule].Name
-		if (refunded == nil || refunded[i]) && !slices.Contains(rules, name) {
-			rules = append(rules, name)
-		}
-	}
-	return rules, nil
-}
-
-// unmarshal leaves out the logs of rules that the policy lacks.
-func (p *policy) unmarshal(data []byte) (Reservation, error) {
-	const headBytes = 1 + 8
-	if len(data) < headBytes || data[0] != reservationFormat {
-		return Reservation{}, errNotReservation
-	}
-	r := Reservation{policy: p, ticket: store.Ticket(binary.BigEndian.Uint64(data[1:]))}
-	for rest := data[headBytes:]; len(rest) > 0; {
-		var name, key string
-		name, rest = cutText(rest)
-		key, rest = cutText(rest)
-		if invalidKey(key) || len(r.logs) == MaxChecks {
-			return Reservation{}, errNotReservation
-		}
-		log := store.Log{Rule: p.ruleIndex(name), Key: key}
-		if log.Rule >= 0 && !slices.Contains(r.logs, log) {
-			r.logs = append(r.logs, log)
-		}
-	}
-	if len(r.logs) == 0 && len(data) > headBytes {
-		return Reservation{}, errRulesGone
-	}
-	return r, nil
-}
-
-var (
-	errNotReservation = fmt.Errorf("%w: not a reservation, want what Reservation.MarshalBinary returned", ErrInvalid)
-	errRulesGone      = fmt.Errorf("%w: nothing was refunded, because every rule of the reservation has been renamed or removed", ErrInvalid)
-)
-
-func appendText(data []byte, text string) []byte {
-	return append(binary.AppendUvarint(data, uint64(len(text))), text...)
-}
-
-// cutText undoes appendText. If data is malformed, both results are empty.
-func cutText(data []byte) (text string, rest []byte) {
-	size, n := binary.Uvarint(data)
-	if n <= 0 || size > uint64(len(data)-n) {
-		return "", nil
-	}
-	return string(data[n:][:size]), data[n:][size:]
+	return r.ruleNames(refunded), nil
 }

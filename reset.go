@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 )
 
-// Reset forgets the entries of key in the named rules, in one step. A limiter
-// with one rule needs no name.
+// Reset forgets the entries and the bans of key in the named rules, in one step. A
+// limiter with one rule needs no name.
 func (l *Limiter) Reset(ctx context.Context, key string, rules ...string) error {
 	if len(rules) == 0 {
 		if len(l.rules) > 1 {
@@ -19,20 +20,27 @@ func (l *Limiter) Reset(ctx context.Context, key string, rules ...string) error 
 	}
 	var logs []store.Log
 	for _, name := range rules {
-		rule := l.ruleIndex(name)
-		if rule < 0 {
-			return l.ruleNameError()
+		log, err := l.logOf(name, key)
+		if err != nil {
+			return err
 		}
-		if invalidKey(key) {
-			return l.keyError(rule, key)
+		if slices.Contains(logs, log) {
+			continue
 		}
-		if log := (store.Log{Rule: rule, Key: key}); !slices.Contains(logs, log) {
-			logs = append(logs, log)
+		logs = append(logs, log)
+		banRule := l.plan.BanRule(log.Rule)
+		if banRule != decision.None {
+			logs = append(logs, store.Log{Rule: banRule, Key: key})
 		}
 	}
 	if err := l.usable(ctx); err != nil {
 		return err
 	}
 	defer l.waiters.wake(logs)
+	if l.fallback != nil {
+		if err := l.fallback.ledger.Reset(ctx, logs); err != nil {
+			return err
+		}
+	}
 	return l.ledger.Reset(ctx, logs)
 }

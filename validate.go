@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap/internal/window"
+	"github.com/rollcap/rollcap/store"
 )
 
 // validate checks a request that has one key for each rule.
 func (l *Limiter) validate(keys []string) error {
-	if len(keys) != len(l.rules) {
-		return fmt.Errorf("%w: %d keys for %d rules, want one key for each rule", ErrInvalid, len(keys), len(l.rules))
+	if err := l.validateKeyCount(keys); err != nil {
+		return err
 	}
 	if l.cost < 1 {
 		return costError(l.cost)
@@ -21,6 +22,17 @@ func (l *Limiter) validate(keys []string) error {
 		}
 	}
 	return nil
+}
+
+func (p *policy) validateKeyCount(keys []string) error {
+	if len(keys) != len(p.rules) {
+		return p.keyCountError(len(keys))
+	}
+	return nil
+}
+
+func (p *policy) keyCountError(keys int) error {
+	return fmt.Errorf("%w: %d keys for %d rules, want one key for each rule", ErrInvalid, keys, len(p.rules))
 }
 
 func validateTime(t time.Time) error {
@@ -42,6 +54,13 @@ func costError(cost int) error {
 
 // ruleIndex returns the index of the named rule, or -1.
 func (p *policy) ruleIndex(name string) int {
+	if p.ruleIndexes != nil {
+		i, found := p.ruleIndexes[name]
+		if !found {
+			return -1
+		}
+		return i
+	}
 	for i := range p.rules {
 		if p.rules[i].Name == name {
 			return i
@@ -59,21 +78,14 @@ func (p *policy) ruleNameError() error {
 	return fmt.Errorf("%w: no rule has that name, want one of %q", ErrInvalid, names)
 }
 
-// resolve validates a check and returns its rule's index and its limit.
-func (p *policy) resolve(c *Check) (rule, limit int, err error) {
-	rule = p.ruleIndex(c.Rule)
+// logOf returns a key's log in the named rule.
+func (p *policy) logOf(ruleName, key string) (store.Log, error) {
+	log := store.Log{Rule: p.ruleIndex(ruleName), Key: key}
 	switch {
-	case rule < 0:
-		return rule, 0, p.ruleNameError()
-	case c.Skip:
-		return rule, 0, nil
-	case invalidKey(c.Key):
-		return rule, 0, p.keyError(rule, c.Key)
-	case c.Cost < 1:
-		return rule, 0, costError(c.Cost)
-	case c.Limit != nil:
-		return rule, *c.Limit, validateLimit(*c.Limit)
-	default:
-		return rule, p.rules[rule].Limit, nil
+	case log.Rule < 0:
+		return log, p.ruleNameError()
+	case invalidKey(key):
+		return log, p.keyError(log.Rule, key)
 	}
+	return log, nil
 }

@@ -74,7 +74,7 @@ func (l *Limiter) doToTheEnd(ctx context.Context, request Request, result *Resul
 	if err != nil {
 		return err
 	}
-	if result.Degraded && ctx.Err() != nil {
+	if l.failOpen && result.Degraded && ctx.Err() != nil {
 		return ErrUnavailable // FailOpen does not admit a caller who has left
 	}
 	return nil

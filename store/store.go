@@ -16,7 +16,8 @@ import (
 const (
 	MaxLimit  = 1_000_000_000
 	MaxWindow = 366 * 24 * time.Hour
-	MaxChecks = 256
+	// MaxChecks allows for 256 checks of rules, the bans of each, and an id.
+	MaxChecks = 2*256 + 1
 )
 
 // DefaultTimeout is how long a call waits for a disk or shared store, unless the user
@@ -38,6 +39,8 @@ type Rule struct {
 	// Limit is the usual one. The limit that applies comes with each [Check].
 	Limit  int64
 	Window int64
+	// OftenUnused says that most limiters never write under this rule.
+	OftenUnused bool
 }
 
 // A Ledger judges and records requests. It is safe for concurrent use, and each
@@ -48,7 +51,7 @@ type Rule struct {
 // matches [ErrUnavailable].
 type Ledger interface {
 	// Decide fills in the verdict of every check. If the call is admitted and
-	// is no peek, it records each check that fits.
+	// is no peek, it records each check that fits, as the check's [Mode] says.
 	Decide(ctx context.Context, call *Call) error
 	// Refund takes back the entries that the ticket's call made in these logs.
 	// Entries already refunded, reset or expired are passed over.
@@ -96,8 +99,12 @@ type Call struct {
 	// WantNextFree asks for Verdict.NextFree, which may cost a second search.
 	WantNextFree bool
 	// Ticket is set by the store for a Reserve call. It means nothing unless the call
-	// is admitted.
+	// is admitted. A repeat gets the ticket of the call that it repeats.
 	Ticket Ticket
+	// Replaces is the reservation whose entries the checks in mode Replace take back.
+	Replaces Ticket
+	// Repeated is set by the store if a check in mode Once makes the call a repeat.
+	Repeated bool
 }
 
 // Clone returns a copy that shares no memory with c, not even its keys' text.
@@ -105,10 +112,12 @@ func (c *Call) Clone() *Call {
 	// Assigning a whole check would move every caller's keys to the heap. These literals
 	// name no fields, so they stop compiling if a field is added.
 	checks := make([]Check, len(c.Checks))
-	for i, check := range c.Checks {
-		checks[i] = Check{Log{check.Rule, strings.Clone(check.Key)}, check.Cost, check.Limit, check.Shadow, check.Verdict}
+	for i := range c.Checks {
+		from := &c.Checks[i]
+		log := Log{from.Rule, strings.Clone(from.Key)}
+		checks[i] = Check{log, from.Cost, from.Limit, from.Shadow, from.Mode, from.Since, from.Bans.clone(), from.Verdict}
 	}
-	return &Call{checks, c.At, c.Op, c.WantNextFree, c.Ticket}
+	return &Call{checks, c.At, c.Op, c.WantNextFree, c.Ticket, c.Replaces, c.Repeated}
 }
 
 // A Check asks whether a log has room for a cost.
@@ -119,6 +128,12 @@ type Check struct {
 	// Shadow has the check judged without a say in the call. It is recorded if it
 	// fits and the call is admitted.
 	Shadow bool
+	// Mode, Since and Bans are zero unless the store is a [ModeSupporter].
+	Mode Mode
+	// Since, unless it is 0, has the entries made at or before that time ignored.
+	Since int64
+	// Bans is set in mode Ban.
+	Bans *Bans
 	// Verdict is set by the store.
 	Verdict
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rollcap/rollcap/internal/decision"
+	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
 )
 
@@ -23,6 +24,12 @@ func (c *counter) Judge(_, limit, cost int64) (room, wait int64) {
 }
 
 func (c *counter) NextFree(_, _, room int64) int64 { return 100 + room }
+
+func (c *counter) UnitsAfter(_, _ int64) int64 { return c.units }
+
+func (c *counter) Newest(int64) window.Entry { return window.Entry{Units: c.units} }
+
+func (c *counter) Refund(int64, store.Ticket) bool { return false }
 
 func (c *counter) Append(_, cost int64, _ store.Ticket, _ bool) bool {
 	if !c.full {

@@ -36,7 +36,7 @@ func (l *Ledger) Decide(_ context.Context, call *store.Call) error {
 
 // attempt locks the logs and decides the call. It returns what [decision.Decide] does.
 func (l *Ledger) attempt(call *store.Call, logs []lockedLog) (noSpace int, err error) {
-	order := appendLockOrder(make([]uint8, 0, manyLogs), logs)
+	order := appendLockOrder(make([]uint16, 0, manyLogs), logs)
 	now, err := l.lockAtCallTime(call, logs, order)
 	if err != nil {
 		unlock(logs, order)
@@ -50,9 +50,6 @@ func (l *Ledger) attempt(call *store.Call, logs []lockedLog) (noSpace int, err e
 	noSpace = decision.Decide(call, logs, max(now, call.At))
 	unlock(logs, order)
 
-	if noSpace != decision.Done && l.store.digested {
-		l.recorded = l.recorded[:0] // all were undone
-	}
 	if call.At != store.Clock && call.At < now {
 		countWaitsFrom(call, now-call.At)
 	}
@@ -60,7 +57,7 @@ func (l *Ledger) attempt(call *store.Call, logs []lockedLog) (noSpace int, err e
 }
 
 // lockAtCallTime locks the logs, even if it fails, and returns the policy's time.
-func (l *Ledger) lockAtCallTime(call *store.Call, logs []lockedLog, order []uint8) (now int64, err error) {
+func (l *Ledger) lockAtCallTime(call *store.Call, logs []lockedLog, order []uint16) (now int64, err error) {
 	if call.At == store.Clock && l.timeline.driver.Load() == clockDriven {
 		return lock(logs, order, l.timeline.readClock()), nil
 	}

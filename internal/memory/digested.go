@@ -56,3 +56,6 @@ func (l *Ledger) TakeRecorded() []Recorded {
 func (l *Ledger) noteRecorded(log lockedLog, e window.Entry) {
 	l.recorded = append(l.recorded, Recorded{log.rule.index, log.rule.table.unscramble(log.key), e})
 }
+
+// forgetRecorded is called for each entry that a call undoes. It undoes all or none.
+func (l *Ledger) forgetRecorded() { l.recorded = l.recorded[:len(l.recorded)-1] }

@@ -37,9 +37,7 @@ func (l *Ledger) Refund(_ context.Context, ticket store.Ticket, logs []store.Log
 func (l *Ledger) RefundEach(_ context.Context, ticket store.Ticket, logs []store.Log) ([]bool, error) {
 	refunded := make([]bool, len(logs))
 	err := l.withLocked(logs, func(i int, log lockedLog) {
-		before := log.liveUnits()
-		log.refund(ticket)
-		refunded[i] = log.liveUnits() < before
+		refunded[i] = log.Refund(log.shard.now, ticket)
 	})
 	if err != nil {
 		return nil, err
@@ -74,7 +72,7 @@ func (l *Ledger) withLocked(names []store.Log, visit func(int, lockedLog)) error
 		rule := &l.rules[name.Rule]
 		logs = append(logs, lockedLog{rule: rule, key: rule.table.digestOf(name.Key)})
 	}
-	order := appendLockOrder(make([]uint8, 0, manyLogs), logs)
+	order := appendLockOrder(make([]uint16, 0, manyLogs), logs)
 	lock(logs, order, l.timeline.now())
 	for i, log := range logs {
 		visit(i, log)

@@ -2,6 +2,7 @@ package memory
 
 import (
 	"hash/maphash"
+	"math"
 
 	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
@@ -44,6 +45,18 @@ func (l lockedLog) NextFree(now, limit, room int64) int64 {
 	return l.find().NextFree(now, l.rule.window, limit, room)
 }
 
+func (l lockedLog) UnitsAfter(now, since int64) int64 {
+	return window.UnitsAfter(l.find(), max(since, now-l.rule.window))
+}
+
+func (l lockedLog) Newest(now int64) window.Entry {
+	log := l.find()
+	if log.Head == &emptyHead {
+		return window.Entry{}
+	}
+	return window.Newest(log, now-l.rule.window)
+}
+
 func (l lockedLog) Append(now, cost int64, ticket store.Ticket, shadow bool) bool {
 	log, t := l.find(), l.rule.table
 	appended := ticket == 0 && log.Head != &emptyHead && log.AppendInPlace(now, cost)
@@ -59,6 +72,15 @@ func (l lockedLog) Append(now, cost int64, ticket store.Ticket, shadow bool) boo
 func (l lockedLog) Undo(now, cost int64, ticket store.Ticket) {
 	budget := l.rule.table.budget
 	l.shard.takeOut(l.key, budget, func(log window.Log) { log.Undo(now, cost, uint64(ticket), budget) })
+	if l.rule.table.digested {
+		l.rule.ledger.forgetRecorded()
+	}
+}
+
+func (l lockedLog) Refund(now int64, ticket store.Ticket) bool {
+	before := l.UnitsAfter(now, math.MinInt64)
+	l.refund(ticket)
+	return l.UnitsAfter(now, math.MinInt64) < before
 }
 
 func (l lockedLog) refund(ticket store.Ticket) {
@@ -71,12 +93,6 @@ func (l lockedLog) clear() {
 	l.shard.takeOut(l.key, budget, func(log window.Log) { log.Clear(budget) })
 }
 
-// liveUnits sums the entries in the window.
-func (l lockedLog) liveUnits() int64 {
-	expired, total := l.find().Units(l.shard.now - l.rule.window)
-	return total - expired
-}
-
 // before gives the one order in which all calls lock, however many shards there are.
 func (l *lockedLog) before(other *lockedLog) bool {
 	if a, b := l.rule.table, other.rule.table; a != b {
@@ -86,9 +102,9 @@ func (l *lockedLog) before(other *lockedLog) bool {
 }
 
 // appendLockOrder appends the indexes of the logs, in the order of locking.
-func appendLockOrder(order []uint8, logs []lockedLog) []uint8 {
+func appendLockOrder(order []uint16, logs []lockedLog) []uint16 {
 	for i := range logs {
-		order = append(order, uint8(i))
+		order = append(order, uint16(i))
 		for j := i; j > 0 && logs[i].before(&logs[order[j-1]]); j-- {
 			order[j], order[j-1] = order[j-1], order[j]
 		}
@@ -96,13 +112,13 @@ func appendLockOrder(order []uint8, logs []lockedLog) []uint8 {
 	return order
 }
 
-// Every index of a call's logs fits a byte.
-const _ = uint8(store.MaxChecks - 1)
+// Every index of a call's logs fits 16 bits.
+const _ = uint16(store.MaxChecks - 1)
 
 // lock locks the shards of the logs and brings them to one time, which it returns. That
 // is now, or a later time that one of them has seen: the clock is read before locking,
 // so another call may have read it later and come first.
-func lock(logs []lockedLog, order []uint8, now int64) int64 {
+func lock(logs []lockedLog, order []uint16, now int64) int64 {
 	var previous *shard
 	for _, i := range order {
 		log := &logs[i]
@@ -130,7 +146,7 @@ func setTime(logs []lockedLog, now int64) {
 }
 
 // unlock undoes lock, and then makes room in any shard that the call has filled.
-func unlock(logs []lockedLog, order []uint8) {
+func unlock(logs []lockedLog, order []uint16) {
 	var previous *shard
 	var filled []lockedLog
 	for _, i := range order {

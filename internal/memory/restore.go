@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/rollcap/rollcap/internal/window"
+	"github.com/rollcap/rollcap/store"
 )
 
 // LastTicket returns a ticket no lower than any that the store has issued.
@@ -22,7 +23,7 @@ type Table struct {
 func (s *Store) Table(rule string, window int64) Table {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := s.tableLocked(s.policyLocked(""), rule)
+	t := s.tableLocked(s.policyLocked(""), store.Rule{Name: rule})
 	t.openWindowLocked(window)
 	t.closeWindowLocked(window)
 	return Table{t, s}

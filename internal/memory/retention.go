@@ -71,6 +71,9 @@ func (s *Store) Relax() {
 		if len(t.windows) == 0 && t.empty() {
 			t.dropped = true
 			delete(s.byName, t.name)
+			if t.alwaysSplit {
+				s.splitTables--
+			}
 		}
 	}
 	if len(s.byName) == len(tables) {

@@ -12,6 +12,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
 )
@@ -31,10 +32,12 @@ type Store struct {
 	policies map[string]*policy
 	byName   map[tableName]*table
 	// leftOut has the tables that SetRulesInUse left out. Some may since have been opened.
-	leftOut  []*table
-	closed   bool
-	lastRank uint64
-	sweeper  *time.Timer
+	leftOut []*table
+	// splitTables counts the tables that are always split.
+	splitTables int
+	closed      bool
+	lastRank    uint64
+	sweeper     *time.Timer
 
 	_     [64]byte // keeps the writes below off the line that every call reads
 	space space
@@ -87,7 +90,7 @@ func (s *Store) Open(_ context.Context, policy string, rules []store.Rule) (stor
 	p := s.policyLocked(policy)
 	l := &Ledger{store: s, timeline: p.timeline}
 	for i, r := range rules {
-		t := s.tableLocked(p, r.Name)
+		t := s.tableLocked(p, r)
 		t.openWindowLocked(r.Window)
 		t.leftOut = false
 		l.rules = append(l.rules, ledgerRule{ledger: l, table: t, limit: r.Limit, window: r.Window, index: i})
@@ -96,6 +99,9 @@ func (s *Store) Open(_ context.Context, policy string, rules []store.Rule) (stor
 	l.first = l.rules[0]
 	return l, nil
 }
+
+// SupportsMode implements [store.ModeSupporter].
+func (*Store) SupportsMode(mode store.Mode) bool { return decision.SupportsMode(mode) }
 
 type tableName struct{ policy, rule string }
 
@@ -107,8 +113,8 @@ func (s *Store) tableName(policy, rule string) tableName {
 }
 
 // tableLocked returns the table of one of a policy's rules, which it makes if need be.
-func (s *Store) tableLocked(p *policy, rule string) *table {
-	name := s.tableName(p.name, rule)
+func (s *Store) tableLocked(p *policy, rule store.Rule) *table {
+	name := s.tableName(p.name, rule.Name)
 	if t := s.byName[name]; t != nil {
 		p.adoptLocked(t)
 		return t
@@ -120,12 +126,13 @@ func (s *Store) tableLocked(p *policy, rule string) *table {
 		space:       &s.space,
 		timeline:    p.timeline,
 		digested:    s.digested,
-		alwaysSplit: len(s.byName) < alwaysSplitTables,
+		alwaysSplit: !rule.OftenUnused && s.splitTables < alwaysSplitTables,
 		name:        name,
 	}
 	t.budget = &window.Budget{Source: tableSpace{t}}
 	shardCount := 1
 	if t.alwaysSplit {
+		s.splitTables++
 		shardCount = fullShardCount(s.space.max)
 	}
 	shards := newShards(shardCount)

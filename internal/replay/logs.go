@@ -68,6 +68,15 @@ func (l ruleLog) NextFree(now, limit, room int64) int64 {
 	return l.set.current.NextFree(now, l.window, limit, room)
 }
 
+func (l ruleLog) UnitsAfter(now, since int64) int64 {
+	return window.UnitsAfter(l.set.current, max(since, now-l.window))
+}
+
+func (l ruleLog) Newest(now int64) window.Entry { return window.Newest(l.set.current, now-l.window) }
+
+// Refund finds nothing, because replay makes no reservation.
+func (ruleLog) Refund(int64, store.Ticket) bool { return false }
+
 func (l ruleLog) Append(now, cost int64, ticket store.Ticket, _ bool) bool {
 	s := l.set
 	// AppendInPlace comes first, because the log's Append gives even a short log memory

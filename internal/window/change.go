@@ -55,7 +55,7 @@ func (l Log) AppendInPlace(now, cost int64) bool {
 // other than 0 makes them refundable, and must exceed every id before it. Append
 // reports false, with the entries unchanged, if the budget lacks the memory.
 //
-// The log needs a Body. The units of one microsecond must not pass one limit.
+// The log needs a Body. The cost is at most store.MaxLimit.
 func (l Log) Append(now, cost int64, id uint64, budget *Budget) bool {
 	if l.form() <= maxInline {
 		started := l.startRing(budget)

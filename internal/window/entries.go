@@ -61,8 +61,10 @@ func (r ring) each(cutoff int64, reservations []reservation, yield func(Entry) b
 				}
 			}
 		}
-		if units > 0 && !yield(Entry{At: at, Units: units}) {
-			return false
+		for ; units > 0; units -= store.MaxLimit { // true costs can add up to more than one Append takes
+			if !yield(Entry{At: at, Units: min(units, store.MaxLimit)}) {
+				return false
+			}
 		}
 	}
 	return true

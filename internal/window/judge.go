@@ -1,6 +1,10 @@
 package window
 
-import "github.com/rollcap/rollcap/store"
+import (
+	"iter"
+
+	"github.com/rollcap/rollcap/store"
+)
 
 // A Series is what the arithmetic needs of a log, however that is kept.
 type Series interface {
@@ -32,6 +36,32 @@ func NextFree[S Series](log S, now, window, limit, room int64) int64 {
 	}
 	_, wait := Judge(log, now, window, limit, room+1)
 	return wait
+}
+
+// UnitsAfter sums the entries made after a time.
+func UnitsAfter[S Series](log S, cutoff int64) int64 {
+	through, total := log.Units(cutoff)
+	return total - through
+}
+
+// A Listable is a series that can yield its entries, oldest first.
+type Listable interface {
+	Series
+	After(cutoff int64) iter.Seq[Entry]
+}
+
+// Newest returns the newest entry made after a time. It has no units if there is none.
+func Newest[S Listable](log S, cutoff int64) Entry {
+	through, total := log.Units(cutoff)
+	if through == total {
+		return Entry{}
+	}
+	newest := Entry{At: log.TimeOfUnit(total)}
+	for e := range log.After(newest.At - 1) {
+		newest.Units += e.Units
+		newest.ID = max(newest.ID, e.ID)
+	}
+	return newest
 }
 
 // Lengthen returns a wait as counted by a clock that is behind the log's time.

@@ -1,9 +1,12 @@
 package window
 
 import (
+	"math"
 	"math/bits"
 	"sort"
 	"unsafe"
+
+	"github.com/rollcap/rollcap/store"
 )
 
 // A ring is a bounded run of entries, oldest first, at one word each whatever
@@ -13,7 +16,7 @@ import (
 // Only differences between words mean anything: an entry's word less the oldest
 // entry's is its age above unitBits and, below, the units recorded before it. So
 // both are sorted, and dropping old entries rewrites nothing. The total fits 32
-// bits, because the newest entry is at most one limit.
+// bits, because a ring that is near that takes no more.
 type ring Log
 
 const (
@@ -114,6 +117,8 @@ func (r ring) add(now, cost int64) bool {
 		}
 		*r.word(r.n) = base + age<<unitBits + uint64(r.units)
 		r.n++
+	} else if r.units > math.MaxUint32-store.MaxLimit {
+		return false
 	}
 	r.units += uint32(cost)
 	return true

@@ -46,7 +46,7 @@ func (s *Store) commit(ctx context.Context, jobs []*batch.Job[*request]) error {
 func (s *Store) claimSpaceLocked(jobs []*batch.Job[*request]) error {
 	var bytes int64
 	for _, job := range jobs {
-		bytes += int64(job.Item.logCount() * journal.MaxChangeBytes)
+		bytes += int64(job.Item.mostChanges() * journal.MaxChangeBytes)
 	}
 	fits := func() bool { return s.journal != nil && s.journal.Fits(bytes) }
 	if s.full != nil || !fits() {
@@ -113,6 +113,9 @@ func (l *ledger) decideLocked(ctx context.Context, call *store.Call) error {
 			l.appendChangeLocked(journal.Add, e.Rule, e.Key, e.Entry)
 			l.store.newest = max(l.store.newest, e.At)
 		}
+		if err == nil && !call.Repeated {
+			l.appendReplacedLocked(call)
+		}
 		if !errors.Is(err, store.ErrMemoryCap) {
 			return err
 		}
@@ -122,6 +125,15 @@ func (l *ledger) decideLocked(ctx context.Context, call *store.Call) error {
 		}
 		if !pruned {
 			return err
+		}
+	}
+}
+
+// appendReplacedLocked adds a refund for each estimate that a call has replaced.
+func (l *ledger) appendReplacedLocked(call *store.Call) {
+	for i := range call.Checks {
+		if c := &call.Checks[i]; c.Mode == store.Replace {
+			l.appendChangeLocked(journal.Refund, c.Rule, memory.Digest([]byte(c.Key)), window.Entry{ID: uint64(call.Replaces)})
 		}
 	}
 }

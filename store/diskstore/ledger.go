@@ -22,8 +22,9 @@ type ledger struct {
 
 type ledgerRule struct {
 	digest.Rule
-	stored *storedRule
-	window int64
+	stored      *storedRule
+	window      int64
+	oftenUnused bool
 }
 
 // Open implements [store.Store]. Programs call rollcap.Open instead.
@@ -33,7 +34,7 @@ func (s *Store) Open(ctx context.Context, policy string, rules []store.Rule) (st
 	}
 	l := &ledger{store: s}
 	for _, r := range rules {
-		l.rules = append(l.rules, ledgerRule{Rule: s.secret.Rule(policy, r.Name), window: r.Window})
+		l.rules = append(l.rules, ledgerRule{Rule: s.secret.Rule(policy, r.Name), window: r.Window, oftenUnused: r.OftenUnused})
 	}
 	version, err := s.manifest.openTables(policy, l)
 	if err != nil {
@@ -44,6 +45,9 @@ func (s *Store) Open(ctx context.Context, policy string, rules []store.Rule) (st
 	}
 	return l, nil
 }
+
+// SupportsMode implements [store.ModeSupporter].
+func (s *Store) SupportsMode(mode store.Mode) bool { return s.tables.SupportsMode(mode) }
 
 // awaitSave saves a version of the manifest, but gives up if the disk hangs.
 func (s *Store) awaitSave(ctx context.Context, version uint64) error {
@@ -74,8 +78,9 @@ func (l *ledger) digested(log store.Log) store.Log {
 
 var errExplicitTime = fmt.Errorf("%w: only a memory store takes explicit times", store.ErrTimeSource)
 
-// Decide first judges the call as a peek, which is all that a refusal needs. A call that
-// fits is queued, and judged again when its batch is committed.
+// Decide first judges the call as a peek, which is all that most refusals need. A call
+// that fits or starts a ban is queued, and judged again when its batch is committed. So is
+// a repeat, which thereby waits until the call that it repeats is on disk.
 func (l *ledger) Decide(ctx context.Context, call *store.Call) error {
 	if call.At != store.Clock {
 		return errExplicitTime
@@ -86,7 +91,7 @@ func (l *ledger) Decide(ctx context.Context, call *store.Call) error {
 	if err != nil {
 		return err
 	}
-	if call.Op != store.Peek && decision.Admitted(&r.call) {
+	if call.Op != store.Peek && decision.WouldWrite(&r.call) {
 		r.call.Op = call.Op
 		if err := l.store.submit(ctx, r); err != nil {
 			return err
@@ -95,7 +100,7 @@ func (l *ledger) Decide(ctx context.Context, call *store.Call) error {
 	for i := range call.Checks {
 		call.Checks[i].Verdict = r.call.Checks[i].Verdict
 	}
-	call.Ticket = r.call.Ticket
+	call.Ticket, call.Repeated = r.call.Ticket, r.call.Repeated
 	requestPool.Put(r) // only now is it certain that the queue has done with it
 	return nil
 }

@@ -56,8 +56,13 @@ func (l *ledger) newRemoval(kind requestKind, logs []store.Log) *request {
 	return r
 }
 
-// logCount returns the request's weight in a batch.
-func (r *request) logCount() int { return max(len(r.call.Checks), len(r.logs), 1) }
+// mostChanges bounds what the request adds to the journal, and is its weight in a batch.
+func (r *request) mostChanges() int {
+	if r.call.Replaces != 0 {
+		return 2 * len(r.call.Checks)
+	}
+	return max(len(r.call.Checks), len(r.logs), 1)
+}
 
 // manifestVersion returns the version that must be saved before the request's entries are.
 func (r *request) manifestVersion() (version uint64) {
@@ -75,5 +80,5 @@ func (s *Store) submit(ctx context.Context, r *request) error {
 	if err := s.failure(); err != nil {
 		return err
 	}
-	return s.queue.Do(ctx, r, r.logCount())
+	return s.queue.Do(ctx, r, r.mostChanges())
 }

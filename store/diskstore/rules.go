@@ -42,7 +42,7 @@ func (k *manifestKeeper) tablesByNumber() map[uint64]memory.Table {
 func (k *manifestKeeper) openTables(policy string, l *ledger) (mustSave uint64, err error) {
 	var rules []store.Rule
 	for _, r := range l.rules {
-		rules = append(rules, store.Rule{Name: tableName(r.Rule), Window: r.window})
+		rules = append(rules, store.Rule{Name: tableName(r.Rule), Window: r.window, OftenUnused: r.oftenUnused})
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

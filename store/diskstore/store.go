@@ -21,6 +21,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/internal/memory"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/diskstore/internal/journal"
@@ -142,7 +143,7 @@ func (s *Store) Ping(ctx context.Context) error {
 // in use, it lets the store forget other rules' entries when it needs their memory or space.
 func (s *Store) SetRulesInUse(rulesByPolicy map[string][]string) {
 	names := make(map[string][]string, len(rulesByPolicy))
-	for policy, rules := range rulesByPolicy {
+	for policy, rules := range decision.WithHidden(rulesByPolicy) {
 		for _, rule := range rules {
 			names[policy] = append(names[policy], tableName(s.secret.Rule(policy, rule)))
 		}

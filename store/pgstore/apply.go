@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rollcap/rollcap/internal/window"
+	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
 	"github.com/rollcap/rollcap/store/pgstore/internal/paged"
 )
@@ -43,17 +44,24 @@ func (tx *transaction) loadPages(ctx context.Context, r *remote.Request, later [
 // search reads what a request will need, so that its logs list the pages which they
 // lack and notice any damage. It changes no log.
 func (tx *transaction) search(r *remote.Request) {
+	for i := 0; refundedTicket(r) != 0 && i < len(r.Logs); i++ {
+		tx.log(&r.Logs[i]).hasTicket(refundedTicket(r))
+	}
 	switch r.Op {
-	case remote.Reset:
-	case remote.Refund:
-		for i := range r.Logs {
-			tx.log(&r.Logs[i]).hasTicket(r.Call.Ticket)
-		}
+	case remote.Reset, remote.Refund:
 	case remote.List:
 		tx.list(r)
 	default:
 		tx.peek(r)
 	}
+}
+
+// refundedTicket returns the ticket whose entries a refund or a settle takes back, or 0.
+func refundedTicket(r *remote.Request) store.Ticket {
+	if r.Op == remote.Refund {
+		return r.Call.Ticket
+	}
+	return r.Call.Replaces
 }
 
 // apply makes all the changes of a request that lacks no page, or none of them.
@@ -106,16 +114,8 @@ func (tx *transaction) refund(r *remote.Request) error {
 			return blockedError{l.rowLock}
 		}
 	}
-	for i := range r.Logs {
-		log := &r.Logs[i]
-		log.Refunded = false // a transaction that was rolled back may have set it
-		l := tx.log(log)
-		if !l.hasTicket(ticket) {
-			continue
-		}
-		at := l.Refund(ticket, l.ticketLeaves[ticket])
-		log.Refunded = at > l.timeAt(tx.now)-log.Window
-		l.setChanged(log.Retain)
+	for i, log := range tx.checkedLogs(r) {
+		r.Logs[i].Refunded = log.Refund(tx.now, ticket)
 	}
 	return nil
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
+// SupportsMode implements [store.ModeSupporter].
+func (*Store) SupportsMode(mode store.Mode) bool { return decision.SupportsMode(mode) }
+
 // A checkedLog is a locked log with the window and retention of one check. It
 // implements [decision.Log].
 type checkedLog struct {
@@ -25,6 +28,23 @@ func (l checkedLog) Judge(now, limit, cost int64) (room, wait int64) {
 func (l checkedLog) NextFree(now, limit, room int64) int64 {
 	at := l.log.timeAt(now)
 	return window.Lengthen(window.NextFree(&l.log.Log, at, l.window, limit, room), at-now)
+}
+
+func (l checkedLog) UnitsAfter(now, since int64) int64 {
+	return window.UnitsAfter(&l.log.Log, max(since, l.log.timeAt(now)-l.window))
+}
+
+func (l checkedLog) Newest(now int64) window.Entry {
+	return window.Newest(&l.log.Log, l.log.timeAt(now)-l.window)
+}
+
+func (l checkedLog) Refund(now int64, ticket store.Ticket) bool {
+	if ticket == 0 || !l.log.hasTicket(ticket) {
+		return false
+	}
+	at := l.log.Refund(ticket, l.log.ticketLeaves[ticket])
+	l.log.setChanged(l.retain)
+	return at > l.log.timeAt(now)-l.window
 }
 
 // Append always has space, since a full disk shows only at the commit.
@@ -52,6 +72,10 @@ func (l dryRunLog) Append(int64, int64, store.Ticket, bool) bool {
 		*l.blockedBy = l.log.rowLock
 	}
 	return true
+}
+
+func (l dryRunLog) Refund(now int64, ticket store.Ticket) bool {
+	return l.log.hasTicket(ticket) && l.Append(now, 0, ticket, false)
 }
 
 func (tx *transaction) checkedLogs(r *remote.Request) []checkedLog {

@@ -52,12 +52,13 @@ func (tx *transaction) begin(ctx context.Context, db *database, jobs []*job) err
 		windows.addNumber(l.window)
 	}
 	for _, job := range jobs {
-		if job.Item.Op != remote.Refund {
+		ticket := refundedTicket(job.Item)
+		if ticket == 0 {
 			continue
 		}
 		for _, log := range job.Item.Logs {
 			refunds.addNumber(idOf(log.Digest).high)
-			tickets.addNumber(int64(job.Item.Call.Ticket))
+			tickets.addNumber(int64(ticket))
 		}
 	}
 	m := db.newMessage()

@@ -59,6 +59,10 @@ func (s Subject) testLinearizable(t *testing.T) {
 		{name: "every operation on one log", rules: rulesOf(per(4, time.Second)), keys: 1},
 		{name: "two rules", rules: twoRules, keys: 2, plainOnly: true},
 		{name: "every operation", rules: twoRules, keys: 2},
+		{name: "ids and settles", rules: rulesOf(per(4, time.Second)), keys: 1, modes: true},
+		{name: "bans", rules: rulesOf(banning(per(2, time.Second), 0, 200*time.Millisecond, time.Second)), keys: 1, modes: true},
+		{name: "charges", rules: rulesOf(after(per(4, time.Second))), keys: 1, modes: true},
+		{name: "every mode", rules: rulesOf(banning(per(3, time.Second), 0, 300*time.Millisecond), after(per(5, time.Second))), keys: 2, modes: true},
 	}
 	for _, sh := range shapes {
 		if s.Sharded && len(sh.rules) > 1 {
@@ -68,7 +72,7 @@ func (s Subject) testLinearizable(t *testing.T) {
 		t.Run(sh.name, func(t *testing.T) {
 			for seed := range uint64(s.size(4, 60)) {
 				h := s.start(t).recordHistory(sh, seed)
-				if !h.linearizable(model{rules: sh.rules, explicit: s.ExplicitTimes}) {
+				if !h.linearizable(sh.model(s.ExplicitTimes)) {
 					t.Fatalf("seed %d: no order of these calls explains their results:\n%+v", seed, h)
 				}
 			}
@@ -79,7 +83,7 @@ func (s Subject) testLinearizable(t *testing.T) {
 // recordHistory runs several callers at once. Time moves meanwhile: with explicit times
 // each caller brings its own, and otherwise the first caller moves the clock.
 func (f *fixture) recordHistory(sh shape, seed uint64) (h history) {
-	l := f.open("concurrent", sh.rules...)
+	l := f.openShape(sh)
 	var counter, ready atomic.Int64
 	var group sync.WaitGroup
 	for i := range callers {
@@ -93,7 +97,11 @@ func (f *fixture) recordHistory(sh shape, seed uint64) (h history) {
 			var now int64
 			for range sh.steps {
 				now += c.Int64N(4 * sh.pace.Microseconds())
-				o := c.next(now)
+				at := now
+				if !f.explicit {
+					at = f.now.Load()
+				}
+				o := c.next(at)
 				if i == 0 && !f.explicit && c.oneIn(2) {
 					o = operation{kind: tick, at: now}
 				}

@@ -27,7 +27,31 @@ func (s Subject) start(t *testing.T) *fixture {
 
 func (f *fixture) open(policy string, rules ...rollcap.Rule) *rollcap.Limiter {
 	f.t.Helper()
-	l, err := rollcap.Open(f.ctx, rollcap.Config{Name: policy, Rules: rules, Store: f.store})
+	return f.openWith(rollcap.Config{Name: policy, Rules: rules})
+}
+
+func (f *fixture) openShape(sh shape) *rollcap.Limiter {
+	f.t.Helper()
+	if sh.modes {
+		f.needModes()
+	}
+	return f.openWith(rollcap.Config{Name: "random", Rules: sh.rules, RepeatWindow: sh.repeatWindow()})
+}
+
+// needModes skips the test unless the store has every mode.
+func (f *fixture) needModes() {
+	supporter, ok := f.store.(store.ModeSupporter)
+	for mode := store.CheckOnly; mode <= store.Ban; mode++ {
+		if !ok || !supporter.SupportsMode(mode) {
+			f.t.Skip("the store does not support every mode")
+		}
+	}
+}
+
+func (f *fixture) openWith(config rollcap.Config) *rollcap.Limiter {
+	f.t.Helper()
+	config.Store = f.store
+	l, err := rollcap.Open(f.ctx, config)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -61,6 +85,25 @@ func (f *fixture) plain(l *rollcap.Limiter, peek bool, at int64, keys ...string)
 	}
 	f.noError(err)
 	return d
+}
+
+// charge calls Charge or, with explicit times, its form in Do.
+func (f *fixture) charge(l *rollcap.Limiter, at int64, keys ...string) rollcap.Decision {
+	f.t.Helper()
+	if !f.explicit {
+		d, err := l.Charge(f.ctx, keys...)
+		f.noError(err)
+		return d
+	}
+	return f.do(l, rollcap.Request{Checks: checksFor(l, keys), Charge: true}, at).Decision
+}
+
+// checksFor returns a check for each of a limiter's rules.
+func checksFor(l *rollcap.Limiter, keys []string) (checks []rollcap.Check) {
+	for i, r := range l.Rules() {
+		checks = append(checks, rollcap.Check{Rule: r.Name, Key: keys[i], Cost: 1})
+	}
+	return checks
 }
 
 func (f *fixture) do(l *rollcap.Limiter, request rollcap.Request, at int64) (result rollcap.Result) {

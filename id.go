@@ -1,0 +1,90 @@
+package rollcap
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rollcap/rollcap/internal/decision"
+	"github.com/rollcap/rollcap/store"
+)
+
+const (
+	// MaxIDBytes bounds a request's id.
+	MaxIDBytes = 128
+	// DefaultRepeatWindow is Config.RepeatWindow unless that is set.
+	DefaultRepeatWindow = 5 * time.Minute
+)
+
+// WithID returns a view of the limiter for one request and its retries:
+//
+//	d, err := limiter.WithID(requestID).Allow(ctx, key)
+//
+// Once the request has been admitted, the same call with the same id, keys and costs is
+// admitted again without a charge, marked Repeated, until Config.RepeatWindow has passed
+// or the request is refunded. An id is therefore a free pass for whoever chooses it:
+// never take one from a client. The id "" is none.
+func (l *Limiter) WithID(id string) *Limiter { return &Limiter{l.policy, l.cost, id} }
+
+func (l *Limiter) validateID() error {
+	if len(l.id) > MaxIDBytes {
+		return fmt.Errorf("%w: the id has %d bytes, want at most %d", ErrInvalid, len(l.id), MaxIDBytes)
+	}
+	if l.plan.IDRule == decision.None {
+		return lacksFeature("request ids")
+	}
+	return nil
+}
+
+// Each kind of call has its own ids, so that one id can serve for a request's admission
+// and for its charge. These bytes are part of what is stored.
+const (
+	allowID   = 'a'
+	reserveID = 'r'
+	chargeID  = 'c'
+	settleID  = 's'
+)
+
+// idKey returns the key under which a request with an id is remembered. It covers the
+// rule, key and cost of each enforced check, in an order that reordering the rules keeps.
+func (l *Limiter) idKey(request *Request, checks []store.Check) string {
+	kind := byte(allowID)
+	if request.Reserve {
+		kind = reserveID
+	} else if request.Charge {
+		kind = chargeID
+	}
+	enforced := make([]int, 0, manyChecks)
+	for i := range checks {
+		if !checks[i].Shadow && checks[i].Mode != store.Ban {
+			enforced = append(enforced, i)
+		}
+	}
+	slices.SortFunc(enforced, func(i, j int) int {
+		a, b := &checks[i], &checks[j]
+		return cmp.Or(cmp.Compare(l.rules[a.Rule].Name, l.rules[b.Rule].Name), cmp.Compare(a.Key, b.Key))
+	})
+	key := appendText(append(make([]byte, 0, 2*maxPlainIDKey), kind), l.id)
+	for _, i := range enforced {
+		c := &checks[i]
+		key = appendText(appendText(key, l.rules[c.Rule].Name), c.Key)
+		key = binary.AppendUvarint(key, uint64(c.Cost))
+	}
+	if len(key) <= maxPlainIDKey {
+		return string(key)
+	}
+	sum := sha256.Sum256(key)
+	return "#" + string(sum[:])
+}
+
+// maxPlainIDKey is the longest key that is not hashed to keep a reservation short. The
+// store hashes every key in any case.
+const maxPlainIDKey = 128
+
+// settleKey returns the key under which a reservation is remembered as settled.
+func settleKey(ticket store.Ticket) string {
+	return string(binary.BigEndian.AppendUint64([]byte{settleID}, uint64(ticket)))
+}
