@@ -70,8 +70,9 @@ func TestAnIdleStoreShrinks(t *testing.T) {
 		t.Fatal("the live entries were compacted, or are too few for the test")
 	}
 	s.pass(time.Hour)
+	// The open limiter keeps two: its own, and that of its ids.
 	rules := func() int { return strings.Count(contents(t, s.dir)["manifest"], "retain_us") }
-	for deadline := time.Now().Add(time.Minute); diskBytes(t, s.dir) > 100<<10 || rules() != 1; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); diskBytes(t, s.dir) > 100<<10 || rules() != 2; time.Sleep(20 * time.Millisecond) {
 		testkit.Must(t, s.Tick())
 		if time.Now().After(deadline) {
 			t.Fatalf("%d bytes and %d rules are left", diskBytes(t, s.dir), rules())
