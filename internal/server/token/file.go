@@ -18,23 +18,28 @@ const maxFileBytes = 16 << 10
 
 // ReadSecret returns the one value in a file, without the space around it.
 func ReadSecret(path string) (string, error) {
+	text, err := readText(path, maxFileBytes, "only the secret")
+	return strings.TrimSpace(text), err
+}
+
+// readText returns the text of a file that is not blank. wanted says what it should have.
+func readText(path string, maxBytes int, wanted string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
 	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop)) // Windows may have written UTF-16
-	data, err := io.ReadAll(io.LimitReader(text, maxFileBytes+1))
-	secret := strings.TrimSpace(string(data))
+	data, err := io.ReadAll(io.LimitReader(text, int64(maxBytes)+1))
 	switch {
 	case err != nil:
 		return "", err
-	case len(data) > maxFileBytes:
-		err = fmt.Errorf("the file is over %d KiB, want only the secret", maxFileBytes>>10)
-	case secret == "":
+	case len(data) > maxBytes:
+		err = fmt.Errorf("the file is over %d KiB, want %s", maxBytes>>10, wanted)
+	case strings.TrimSpace(string(data)) == "":
 		err = errors.New("the file is empty")
 	default:
-		return secret, nil
+		return string(data), nil
 	}
 	return "", fmt.Errorf("%s: %w", path, err)
 }

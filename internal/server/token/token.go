@@ -30,7 +30,16 @@ func (t Token) Matches(text string) bool {
 }
 
 // MatchesBearer is Matches for the value of an Authorization header.
-func (t Token) MatchesBearer(authorization string) bool {
+func (t Token) MatchesBearer(authorization string) bool { return t.Matches(bearerText(authorization)) }
+
+// Empty implements [Checker].
+func (t Token) Empty() bool { return t == "" }
+
+// bearerText returns the token in an Authorization header, or "".
+func bearerText(authorization string) string {
 	scheme, text, _ := strings.Cut(authorization, " ")
-	return strings.EqualFold(scheme, "Bearer") && t.Matches(strings.TrimSpace(text))
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(text)
 }
