@@ -30,7 +30,7 @@ func (s *Store) policyLocked(name string) *policy {
 	if p := s.policies[name]; p != nil {
 		return p
 	}
-	p := &policy{name: name, timeline: newTimeline(s.clock)}
+	p := &policy{name: name, timeline: newTimeline(s.start, s.clock)}
 	p.tables.Store(new([]*table))
 	if s.digested {
 		p.timeline.driver.Store(clockDriven) // restored entries age before any call

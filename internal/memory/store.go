@@ -23,6 +23,8 @@ const DefaultCap = 1 << 30
 // A Store implements [store.Store].
 type Store struct {
 	clock    func() time.Time
+	start    time.Time // of every timeline, so that all have one clock
+	records  records
 	digested bool
 	done     chan struct{} // closed by Close
 	// tables is only added to or replaced, so that sweeps read it without mu.
@@ -49,7 +51,7 @@ type Store struct {
 // New returns a store that holds at most maxBytes. A clock, if given, replaces
 // the real one and must not run backwards.
 func New(maxBytes int64, clock func() time.Time) *Store {
-	s := &Store{clock: clock, done: make(chan struct{}), policies: map[string]*policy{}, byName: map[tableName]*table{}}
+	s := &Store{clock: clock, start: time.Now(), done: make(chan struct{}), policies: map[string]*policy{}, byName: map[tableName]*table{}}
 	s.space.max = maxBytes
 	s.tables.Store(new([]*table))
 	s.lastTicket.Store(uint64(time.Now().UnixNano()))

@@ -28,8 +28,7 @@ const (
 	stopped // the store is closed
 )
 
-func newTimeline(clock func() time.Time) *timeline {
-	start := time.Now()
+func newTimeline(start time.Time, clock func() time.Time) *timeline {
 	return &timeline{start: start, startNano: start.UnixNano(), clock: clock}
 }
 

@@ -29,6 +29,9 @@ func (s *Store) resume(maxLoad int64) error {
 		return err
 	}
 	s.clock.resume(last)
+	if err := s.loadRecords(); err != nil {
+		return err
+	}
 	// Tickets also keep up with the clock, so that a folder that is replaced, or
 	// restored from a backup, does not issue old ones again.
 	wallNanoseconds := uint64(max(s.clock.wall(), 0)) * 1000

@@ -72,6 +72,7 @@ type Store struct {
 	manifest *manifestKeeper
 	queue    *batch.Queue[*request]
 	health   atomic.Pointer[health]
+	records  recordKeeper
 
 	// mu is locked from deciding a batch until it is on disk, so that the order of
 	// the journal is the order of decisions.
@@ -166,7 +167,7 @@ func (s *Store) Close() (err error) {
 		if s.journal != nil {
 			err = s.journal.Close(s.stamp())
 		}
-		err = classify(errors.Join(err, s.folder.Unlock()))
+		err = classify(errors.Join(err, s.closeRecords(), s.folder.Unlock()))
 	})
 	return err
 }

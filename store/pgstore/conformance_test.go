@@ -12,6 +12,7 @@ import (
 	"github.com/rollcap/rollcap/internal/testutil/faulttest"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 	"github.com/rollcap/rollcap/store"
+	"github.com/rollcap/rollcap/store/pgstore"
 	"github.com/rollcap/rollcap/store/storetest"
 )
 
@@ -35,7 +36,7 @@ func conform(t *testing.T, url string) {
 // A prefixed store puts its id before each policy's name. That makes it as good as
 // empty, much sooner than new tables would.
 type prefixed struct {
-	store store.Store
+	store *pgstore.Store
 	id    int64
 }
 

@@ -49,6 +49,7 @@ func Run(t *testing.T, s Subject) {
 	t.Run("ids", s.testIDs)
 	t.Run("true costs", s.testTrueCosts)
 	t.Run("bans", s.testBans)
+	t.Run("records", s.testRecords)
 	t.Run("random", s.testRandom)
 	t.Run("race", s.testRace)
 	t.Run("linearizable", s.testLinearizable)

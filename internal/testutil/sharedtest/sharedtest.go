@@ -93,6 +93,7 @@ func Postgres(t *testing.T) Server {
 type Store interface {
 	store.Store
 	store.Notebook
+	store.RecordKeeper
 	io.Closer
 }
 

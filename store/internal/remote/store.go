@@ -23,6 +23,7 @@ import (
 
 // A Backend is a server that instances share. It is safe for concurrent use.
 type Backend interface {
+	RecordBackend
 	// Do performs a request in one step, within the store's timeout. It may keep
 	// a request that it abandons with an error, and no part of any other.
 	Do(ctx context.Context, request *Request) error
@@ -39,7 +40,7 @@ type Backend interface {
 	Extend(ctx context.Context, extensions Extensions) error
 }
 
-// A Store implements [store.Store] and [store.Notebook] on a backend.
+// A Store implements [store.Store], [store.Notebook] and [store.RecordKeeper] on a backend.
 type Store struct {
 	backend Backend
 	secret  digest.Secret

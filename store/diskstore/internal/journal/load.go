@@ -43,9 +43,23 @@ type fileExtent struct {
 // A visitor is given a change, and the offset at which the change's record ends.
 type visitor func(c Change, recordEnd int64) error
 
-// readFile visits a file's changes, up to the first record that is not whole. If the
-// head says that this record was synced, the file is damaged.
+// A payloadVisitor is given what follows a record's sequence number, and the offset at which
+// the record ends.
+type payloadVisitor func(payload []byte, recordEnd int64) error
+
+// decodePayload visits the changes in a payload.
+func (visit visitor) decodePayload(payload []byte, recordEnd int64) error {
+	return decode(payload, func(c Change) error { return visit(c, recordEnd) })
+}
+
+// readFile visits a file's changes.
 func (f *Folder) readFile(listed listedFile, visit visitor) (fileExtent, error) {
+	return f.readPayloads(listed, visit.decodePayload)
+}
+
+// readPayloads visits a file's records, up to the first that is not whole. If the
+// head says that this record was synced, the file is damaged.
+func (f *Folder) readPayloads(listed listedFile, visit payloadVisitor) (fileExtent, error) {
 	h, err := f.readHead(listed)
 	if err != nil {
 		return fileExtent{}, err
@@ -73,9 +87,8 @@ func (f *Folder) readFile(listed listedFile, visit visitor) (fileExtent, error) 
 	return fileExtent{h, recordsEnd, fileEnd}, err
 }
 
-// readRecords visits the changes of whole records, and returns the end of the last
-// record that it finished.
-func readRecords(source io.Reader, visit visitor) (end int64, err error) {
+// readRecords visits whole records, and returns the end of the last that it finished.
+func readRecords(source io.Reader, visit payloadVisitor) (end int64, err error) {
 	frames := newFrameReader(source)
 	for want := uint64(1); ; want++ {
 		record, err := frames.next()
@@ -90,7 +103,7 @@ func readRecords(source io.Reader, visit visitor) (end int64, err error) {
 		if sequence != want {
 			return end, nil
 		}
-		err = decode(record[n:], func(c Change) error { return visit(c, frames.offset) })
+		err = visit(record[n:], frames.offset)
 		if err != nil {
 			return end, err
 		}
