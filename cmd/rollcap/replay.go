@@ -17,7 +17,7 @@ type replayFlags struct {
 	options          replay.Options
 	timeUnit, format string
 	html             string
-	compare          []string
+	compare, count   []string
 	top              int
 	json, decisions  bool
 }
@@ -45,6 +45,7 @@ read.`,
 	flags.StringVar(&f.options.CostField, "cost", "", "the `FIELD` with each request's cost (default: every request costs 1)")
 	flags.StringVar(&f.format, "format", "", "the logs' `FORMAT`: csv, tsv, jsonl or access (default: told from the content)")
 	flags.BoolVar(&f.options.SkipBad, "skip-bad", false, "count bad lines and go on, instead of stopping at the first")
+	flags.StringArrayVar(&f.count, "count", nil, "judge every request, but record only those with `FIELD=VALUE[,VALUE]`, such as failed logins; repeatable")
 	flags.StringArrayVar(&f.compare, "compare", nil, "also try other `LIMITS`, such as 5,10,20 or 10/1m or RULE=10/1m; repeatable")
 	flags.IntVar(&f.top, "top", 10, "list the `N` most refused keys of each rule")
 	flags.BoolVar(&f.json, "json", false, "print the summary as JSON")
@@ -106,6 +107,13 @@ func (f *replayFlags) resolve(command *cobra.Command) (err error) {
 		if err != nil {
 			return fmt.Errorf("--time-unit: %w", err)
 		}
+	}
+	for _, text := range f.count {
+		condition, err := logfile.ParseCondition(text)
+		if err != nil {
+			return fmt.Errorf("--count: %w", err)
+		}
+		f.options.Count = append(f.options.Count, condition)
 	}
 	f.options.Policy, err = f.policy()
 	return err

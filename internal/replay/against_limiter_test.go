@@ -97,7 +97,7 @@ func TestAgainstLimiter(t *testing.T) {
 				t.Fatal(err)
 			}
 			library := newLibraryJudge(t, options.Policy)
-			err = table.judgeAll(t.Context(), options.Policy, func(_ row, res result) {
+			err = table.judgeAll(t.Context(), options.Policy, func(_ row, res *result) {
 				r := requests[0]
 				requests = requests[1:]
 				r.fields["n"] = strconv.Itoa(r.cost)
@@ -105,7 +105,8 @@ func TestAgainstLimiter(t *testing.T) {
 					r.cost = 1
 				}
 				d, refusedBy, wouldRefuse := library.decide(t, time.UnixMicro(r.micros), r.fields, r.cost)
-				if res.decision() != d || res.refusedBy != refusedBy || res.wouldRefuse != wouldRefuse {
+				got, gotRefusedBy, gotWouldRefuse := res.decision()
+				if got != d || gotRefusedBy != refusedBy || gotWouldRefuse != wouldRefuse {
 					t.Fatalf("line %d: got %+v, want %+v, refused by %b and %b", r.line, res, d, refusedBy, wouldRefuse)
 				}
 			})

@@ -12,42 +12,50 @@ var errTooManyLines = errors.New("the logs have over 4 billion lines; replay the
 
 // A batch is one block of a file as rows, whose keys have no ids yet.
 type batch struct {
-	block    logfile.Block
-	words    []uint32
-	keys     []keyBatch // by column
-	skipped  Skipped
-	lastLine uint32 // of the rows
-	// values, named and costs are scratch space for one row.
-	values []string
-	named  policy.Values
-	costs  []uint32
+	block logfile.Block
+	words []uint32
+	// keys has each column's keys, and sparseWords each sparse column's rows.
+	keys        []keyBatch
+	sparseWords [][]uint32
+	skipped     Skipped
+	uncounted   uncountedRequests
+	lastLine    uint32 // of the rows
+
+	// The rest is scratch space for one record.
+	keyValues []string
+	named     policy.Values
+	claims    []columnClaim
+}
+
+// A columnClaim is what a record asks of a column whose rule has more than a key.
+type columnClaim struct {
+	column int
+	policy.Claim
 }
 
 // parse fills the batch from its block. It runs beside other batches, so it reads only
 // the parts of the table that do not change while a file loads.
 func (b *batch) parse(t *requestTable, skipBad bool) error {
-	if b.keys == nil {
-		b.keys = make([]keyBatch, len(t.columns))
-	}
-	b.words, b.skipped = b.words[:0], Skipped{}
-	b.truncateKeys(0)
+	b.reset(t)
 	source, rows := t.files[len(t.files)-1], 0
 	for record := range b.block.Records() {
 		err := record.Err
 		if err == nil {
-			err = b.addClaims(t.columns, record)
+			err = b.readClaims(t, record)
 		}
 		line := uint64(source.linesBefore) + uint64(record.Line)
 		switch {
 		case line > math.MaxUint32:
 			return errTooManyLines
 		case err == nil:
-			b.addRow(t.rowShape, record, uint32(line))
+			b.addRows(t, record, uint32(line))
 			rows++
 		case !skipBad || errors.Is(err, logfile.ErrLayout):
 			return &logfile.LineError{Line: record.Line, Err: err}
 		default:
-			b.truncateKeys(rows)
+			for _, column := range t.dense {
+				b.keys[column].truncate(rows)
+			}
 			b.skipped.add(source.name, record.Line, err)
 		}
 	}
@@ -57,66 +65,98 @@ func (b *batch) parse(t *requestTable, skipBad bool) error {
 	return nil
 }
 
-func (b *batch) addRow(s rowShape, record *logfile.Record, line uint32) {
-	b.words = append(b.words, uint32(record.Micros), uint32(record.Micros>>32))
-	for range s.keyColumns {
-		b.words = append(b.words, uint32(noKey))
+func (b *batch) reset(t *requestTable) {
+	if b.keys == nil {
+		b.keys, b.sparseWords = make([]keyBatch, len(t.columns)), make([][]uint32, len(t.columns))
 	}
-	if s.ruleCosts > 0 {
-		b.words = append(b.words, b.costs...)
+	b.words, b.skipped, b.uncounted = b.words[:0], Skipped{}, uncountedRequests{}
+	for i := range b.keys {
+		b.keys[i].truncate(0)
+		b.sparseWords[i] = b.sparseWords[i][:0]
 	}
-	if s.hasCost {
-		// A cost that is cut down to fit is still above every limit.
-		b.words = append(b.words, uint32(min(record.Cost, math.MaxUint32)))
-	}
-	if s.hasLine {
-		b.words = append(b.words, line)
-	}
-	b.lastLine = line
 }
 
-// addClaims adds a record's key to each column, and leaves its costs in b.costs.
-func (b *batch) addClaims(columns []keyColumn, record *logfile.Record) (err error) {
-	b.costs = b.costs[:0]
-	for i := range columns {
-		column, keys := &columns[i], &b.keys[i]
-		if column.onlyKey {
-			// This gives what appendClaim would, and makes a replay 7% quicker.
-			keys.text, _, err = column.rule.AppendKey(keys.text, b.pick(record.Values, column.positions))
-		} else {
-			keys.text, err = b.appendClaim(keys.text, column, record)
+// readClaims appends the text of a record's key to each column that has only a key, and
+// leaves what it asks of the others in b.claims.
+func (b *batch) readClaims(t *requestTable, record *logfile.Record) (err error) {
+	more := len(t.sparse) > 0
+	for _, i := range t.dense {
+		column, keys := &t.columns[i], &b.keys[i]
+		if !column.onlyKey {
+			more = true
+			continue
 		}
+		// This gives the key that Claim would, and makes a replay 7% quicker.
+		keys.text, _, err = column.rule.AppendKey(keys.text, b.pick(record.Values, column.keyPositions))
 		if err != nil {
-			return column.withValue(err, record)
+			return withValue(err, b.name(t.fields, record.Values))
 		}
-		keys.endKey()
+	}
+	if !more {
+		return nil
+	}
+	b.claims = b.claims[:0]
+	values := b.name(t.fields, record.Values)
+	candidates := t.policy.Candidates(values)
+	for rule := range candidates.All() {
+		column := t.columnFor(rule)
+		if column.onlyKey {
+			continue
+		}
+		claim, err := column.claim(values)
+		if err != nil {
+			return withValue(err, values)
+		}
+		if claim.Key != "" {
+			b.claims = append(b.claims, columnClaim{t.columnOf[rule], claim})
+		}
 	}
 	return nil
 }
 
 // pick returns the values at some positions, valid until the next call.
 func (b *batch) pick(values []string, positions []int) []string {
-	b.values = b.values[:0]
+	b.keyValues = b.keyValues[:0]
 	for _, position := range positions {
-		b.values = append(b.values, values[position])
+		b.keyValues = append(b.keyValues, values[position])
 	}
-	return b.values
+	return b.keyValues
 }
 
-func (b *batch) appendClaim(keys []byte, column *keyColumn, record *logfile.Record) ([]byte, error) {
+// name returns a record's values as a request's fields, valid until the next call.
+func (b *batch) name(fields []logfile.Field, values []string) policy.Values {
 	b.named = b.named[:0]
-	for i, position := range column.positions {
-		b.named = append(b.named, policy.Value{Name: column.inputs[i].Name, Text: record.Values[position]})
+	for i := range fields {
+		b.named = append(b.named, policy.Value{Name: fields[i].Name, Text: values[i]})
 	}
-	claimed, err := column.rule.Claim(b.named, 1) // the request's own cost has its own word
-	if column.rule.CostField != "" {
-		b.costs = append(b.costs, uint32(claimed.Units))
-	}
-	return append(keys, claimed.Key...), err
+	return b.named
 }
 
-func (b *batch) truncateKeys(rows int) {
-	for i := range b.keys {
-		b.keys[i].truncate(rows)
+// addRows adds the rows of a record whose claims have just been read.
+func (b *batch) addRows(t *requestTable, record *logfile.Record, line uint32) {
+	counted := t.counter.firstUnmet(record.Values) < 0
+	if !counted {
+		if b.uncounted.count == 0 {
+			b.uncounted.first = t.counter.explain(record.Values)
+		}
+		b.uncounted.count++
+	}
+	request := t.rows.appendRow(&b.words, record, counted)
+	if t.lineWord != 0 {
+		request[t.lineWord] = line
+	}
+	b.lastLine = line
+	for _, claim := range b.claims {
+		column, keys, r := &t.columns[claim.column], &b.keys[claim.column], request
+		keys.text = append(keys.text, claim.Key...)
+		if column.isSparse() {
+			request[t.sparseWord+claim.column/wordBits] |= 1 << (claim.column % wordBits)
+			r = column.rows.appendRow(&b.sparseWords[claim.column], record, counted)
+			keys.endKey()
+		}
+		column.store(r, claim.Claim)
+	}
+	for _, column := range t.dense {
+		b.keys[column].endKey()
 	}
 }

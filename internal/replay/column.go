@@ -3,29 +3,30 @@ package replay
 import (
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 
+	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/replay/logfile"
 )
 
-// A keyColumn has the keys of one rule, or of several that differ only in their names,
-// limits and windows.
+// A keyColumn has what the requests ask of one rule, or of several that differ only in
+// their names, limits and windows.
 type keyColumn struct {
-	// rule is the first of the rules, and onlyKey is its [hasOnlyKey].
+	// rules has the index of each rule. rule is the first, and onlyKey is its [hasOnlyKey].
+	rules   []int
 	rule    *policy.Rule
 	onlyKey bool
-	// inputs are the rule's, and positions their places in a record.
-	inputs    []policy.Field
-	positions []int
-	// costWord is where a row has the cost, for [row.cost].
-	costWord int
-	keys     keySet
-	// overridden has the text of the keys that have a limit of their own. The rules
-	// treat all the others alike, so ordinaryKey, the first of them, stands for each.
-	overridden  map[keyID]string
-	ordinaryKey string
+	// keyPositions has the place in a record of each field of the key.
+	keyPositions []int
+	keys         keySet
+
+	// rows has the column's words. They are the table's rows, unless the column is sparse.
+	rows *rowList
+	// A word that the column does not have is 0.
+	keyWord, costWord, limitWord int
 }
 
 // columnsFor returns a policy's columns, and the index of each rule's.
@@ -33,15 +34,16 @@ func columnsFor(p *policy.Policy) (columns []keyColumn, columnOf []int) {
 	inputs := p.Inputs()
 	for i := range p.Rules {
 		rule := &p.Rules[i]
-		c := keyColumn{rule: rule, onlyKey: hasOnlyKey(*rule), inputs: rule.Inputs()}
+		c := keyColumn{rule: rule, onlyKey: hasOnlyKey(*rule)}
 		index := slices.IndexFunc(columns, c.canShare)
 		if index < 0 {
-			for _, field := range c.inputs {
-				c.positions = append(c.positions, indexOfField(inputs, field.Name))
+			for _, field := range rule.Key {
+				c.keyPositions = append(c.keyPositions, indexOfField(inputs, field.Name))
 			}
 			index = len(columns)
 			columns = append(columns, c)
 		}
+		columns[index].rules = append(columns[index].rules, i)
 		columnOf = append(columnOf, index)
 	}
 	return columns, columnOf
@@ -62,39 +64,67 @@ func (c *keyColumn) canShare(other keyColumn) bool {
 	return c.onlyKey && other.onlyKey && slices.Equal(c.rule.Key, other.rule.Key) && c.rule.Optional == other.rule.Optional
 }
 
-// A claim is what a request asks of a column's rules, as from [policy.Rule.Claim].
-type claim struct {
-	key   string
-	units int
+// isSparse reports whether the column has rows of its own, for only the requests that its
+// rule applies to. Otherwise a rule for each of 200 routes would widen every row.
+func (c *keyColumn) isSparse() bool { return len(c.rule.When) > 0 }
+
+// placeIn adds the column's words to some rows.
+func (c *keyColumn) placeIn(rows *rowList) {
+	c.rows, c.keyWord, c.costWord = rows, rows.addWord(), rows.costWord
+	if c.rule.CostField != "" {
+		c.costWord = rows.addWord()
+	}
+	if !c.onlyKey {
+		c.limitWord = rows.addWord()
+	}
 }
 
-// claimOf returns the claim of a row that has that key in this column.
-func (c *keyColumn) claimOf(id keyID, r row) claim {
-	if id == noKey {
-		return claim{}
-	}
-	units := int(min(r.cost(c.costWord), policy.MaxCost))
-	if key, ok := c.overridden[id]; ok {
-		return claim{key, units}
-	}
-	return claim{c.ordinaryKey, units}
+// key, cost and limit read one of the column's rows.
+func (c *keyColumn) key(r row) keyID         { return keyID(r[c.keyWord]) }
+func (c *keyColumn) cost(r row) uint32       { return r.wordOr(c.costWord, 1) }
+func (c *keyColumn) limit(r row) packedLimit { return packedLimit(r.wordOr(c.limitWord, 0)) }
+
+// claim returns what a request asks of the column's rule. The request's own cost has its
+// own word, so the units matter only if the rule has a cost field.
+func (c *keyColumn) claim(values policy.Values) (policy.Claim, error) {
+	return c.rule.Claim(values, 1)
 }
 
-// findOverridden sets c.overridden and c.ordinaryKey, once all the keys are loaded.
-func (c *keyColumn) findOverridden() {
-	if c.onlyKey {
-		c.ordinaryKey = c.keys.text(1)
-		return
+// store writes a claim into one of the column's rows, apart from its key.
+func (c *keyColumn) store(r row, claim policy.Claim) {
+	if c.rule.CostField != "" {
+		r[c.costWord] = uint32(claim.Units)
 	}
-	c.overridden = make(map[keyID]string)
-	for id, key := range c.keys.all() {
-		switch {
-		case c.rule.OverrideOf(string(key)) != nil:
-			c.overridden[id] = string(key)
-		case c.ordinaryKey == "":
-			c.ordinaryKey = string(key)
-		}
+	r[c.limitWord] = uint32(packLimit(claim.Limit))
+}
+
+// A packedLimit is a claim's Limit in one word.
+type packedLimit uint32
+
+const (
+	rulesLimit packedLimit = 0
+	unlimited  packedLimit = math.MaxUint32
+)
+
+func packLimit(limit *int) packedLimit {
+	switch {
+	case limit == nil:
+		return rulesLimit
+	case *limit == rollcap.Unlimited:
+		return unlimited
 	}
+	return packedLimit(*limit + 1)
+}
+
+// or returns the limit, given the rule's.
+func (l packedLimit) or(ofRule int) int {
+	switch l {
+	case rulesLimit:
+		return ofRule
+	case unlimited:
+		return rollcap.Unlimited
+	}
+	return int(l - 1)
 }
 
 func indexOfField(fields []policy.Field, name string) int {
@@ -104,26 +134,30 @@ func indexOfField(fields []policy.Field, name string) int {
 // fieldsToRead lists a policy's inputs. A file must have a column only for those
 // that every request needs.
 func fieldsToRead(p *policy.Policy) []logfile.Field {
-	var fields []logfile.Field
-	for _, input := range p.Inputs() {
-		field := logfile.Field{Name: input.Name, Optional: true, Lenient: true}
-		for _, rule := range p.Rules {
-			if !rule.Shadow && indexOfField(rule.Inputs(), input.Name) >= 0 {
-				field.Lenient = false
-				field.Optional = field.Optional && (rule.Optional || len(rule.When) > 0)
-			}
+	inputs := p.Inputs()
+	fields := make([]logfile.Field, len(inputs))
+	for i, input := range inputs {
+		fields[i] = logfile.Field{Name: input.Name, Optional: true, Lenient: true}
+	}
+	for _, rule := range p.Rules {
+		if rule.Shadow {
+			continue
 		}
-		fields = append(fields, field)
+		for _, input := range rule.Inputs() {
+			field := &fields[indexOfField(inputs, input.Name)]
+			field.Lenient = false
+			field.Optional = field.Optional && (rule.Optional || len(rule.When) > 0)
+		}
 	}
 	return fields
 }
 
 // withValue adds the bad value to a policy's error. The policy leaves it out, so that
 // it never reaches a server's log.
-func (c *keyColumn) withValue(err error, record *logfile.Record) error {
+func withValue(err error, values policy.Values) error {
 	bad, ok := errors.AsType[*policy.FieldError](err)
 	if !ok || errors.Is(err, policy.ErrMissingField) {
 		return err
 	}
-	return fmt.Errorf("%w (found %s)", err, logfile.Quote(record.Values[c.positions[indexOfField(c.inputs, bad.Field)]]))
+	return fmt.Errorf("%w (found %s)", err, logfile.Quote(values.Get(bad.Field)))
 }

@@ -34,7 +34,7 @@ func TestRulesThatShareALogRecordAndUndoOnce(t *testing.T) {
 	set := newLogSet(&keySet{count: 1})
 	logs := []decision.Log{set.forRule(1000), set.forRule(2000)}
 	spend := func(cost int64) {
-		set.begin(1, now)
+		set.begin(1, now, true)
 		for _, log := range logs {
 			log.Append(now, cost, 0, false)
 		}

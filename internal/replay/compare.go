@@ -13,7 +13,8 @@ import (
 // rules.
 type Alternative struct {
 	index int
-	rule  rollcap.Rule
+	// rule has the other settings, such as a ban, as the policy does.
+	rule rollcap.Rule
 }
 
 // ParseAlternatives reads lists such as "5,10,20", "10/1m" and "ip=5,10/1m". A
@@ -56,15 +57,17 @@ func parseAlternative(p *policy.Policy, name, rate string) (Alternative, error) 
 	rule := p.Rules[index].Rule
 	var err error
 	if strings.Contains(rate, "/") {
-		rule, err = policy.ParseRate(rate)
-		rule.Name = names[index]
+		var parsed rollcap.Rule
+		parsed, err = policy.ParseRate(rate)
+		rule.Limit, rule.Window = parsed.Limit, parsed.Window
 	} else {
 		rule.Limit, err = policy.ParseLimit(rate)
 	}
 	return Alternative{index, rule}, err
 }
 
-// within returns the policy with the alternative in its place. Overrides stay.
+// within returns the policy with the alternative in its place. A request that has a limit
+// of its own, such as a tier's, keeps it.
 func (a Alternative) within(p *policy.Policy) *policy.Policy {
 	other := *p
 	other.Rules = slices.Clone(p.Rules)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/reply"
 	"github.com/rollcap/rollcap/internal/reply/escape"
 )
@@ -21,14 +22,16 @@ func WriteDecisions(ctx context.Context, w io.Writer, paths []string, options Op
 	return t.skipped, t.writeDecisions(ctx, w)
 }
 
-// A lineResult is a result and the line of its row.
+// A lineResult is what is written of one request.
 type lineResult struct {
-	result
-	line uint32
+	decision               rollcap.Decision
+	refusedBy, wouldRefuse reply.RuleSet
+	line                   uint32
+	counted                bool
 }
 
 func (t *requestTable) writeDecisions(ctx context.Context, w io.Writer) error {
-	const batchSize, batches = 8192, 4
+	const batchSize, batches = 4096, 4
 	t.progress.begin("judging", int64(t.requests))
 	// Judging and writing each take a tenth of the processor time, and run side by side.
 	// Batches go round between them, and neither channel can fill.
@@ -40,8 +43,10 @@ func (t *requestTable) writeDecisions(ctx context.Context, w io.Writer) error {
 	group.Go(func() error {
 		defer close(judged)
 		var batch []lineResult
-		err := t.judgeAll(ctx, t.policy, func(r row, res result) {
-			batch = append(batch, lineResult{res, r.line()})
+		err := t.judgeAll(ctx, t.policy, func(r row, res *result) {
+			batch = append(batch, lineResult{line: r[t.lineWord], counted: res.counted})
+			last := &batch[len(batch)-1]
+			last.decision, last.refusedBy, last.wouldRefuse = res.decision()
 			if len(batch) < batchSize {
 				return
 			}
@@ -93,10 +98,14 @@ func (t *requestTable) newResultEncoder() *resultEncoder {
 // encode returns text that is valid until the next call.
 func (e *resultEncoder) encode(batch []lineResult) []byte {
 	text := e.text[:0]
-	for _, res := range batch {
+	for i := range batch {
+		res := &batch[i]
 		file, line := e.table.locateLine(res.line)
 		text = strconv.AppendUint(append(text, e.openings[file]...), uint64(line), 10)
-		text = e.decisions.AppendMembers(append(text, ','), res.decision(), res.refusedBy, res.wouldRefuse)
+		text = e.decisions.AppendMembers(append(text, ','), res.decision, res.refusedBy, res.wouldRefuse)
+		if !res.counted {
+			text = append(text, `,"uncounted":true`...)
+		}
 		text = append(text, "}\n"...)
 	}
 	e.text = text

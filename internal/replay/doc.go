@@ -6,7 +6,8 @@
 //     row of a few integers for each request. Each distinct key is given a number.
 //  2. sort.go puts the rows in time order.
 //  3. judge.go turns each row into a call, and hands it to package decision as a store
-//     would.
+//     would. result.go reads the verdicts.
 //
-// tally.go and peaks.go count what a [Summary] shows, and text.go and html.go write it.
+// tally.go and peaks.go count what a [Summary] shows, and text.go and html.go write it
+// with the wording in words.go.
 package replay

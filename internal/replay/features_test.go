@@ -71,9 +71,10 @@ func TestSummaryTextNamesARulesTerms(t *testing.T) {
 Shadow rule user, 5 per 1m: would refuse 1 request from 1 of 2 keys
   cost from       n
   overrides       1 key
+  other limits    held for 1 request, and would refuse 0
   cost refused    4 of 58 n (6.9%)
   busiest window  58 n, 1970-01-01 00:00:01 to 00:00:03 UTC
-  busiest key     8 n from a, 1970-01-01 00:00:01 to 00:00:02 UTC
+  busiest key     8 n from a (among those limited to 5), 1970-01-01 00:00:01 to 00:00:02 UTC
 
   would refuse  requests  most refused keys
              1         2  a

@@ -3,6 +3,7 @@ package replay
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -40,3 +41,11 @@ func percent[N int | uint64](part, whole N) string {
 
 // grouped writes a number with commas, as in 1,000.
 func grouped[N int | uint64](n N) string { return humanize.Comma(int64(min(uint64(n), math.MaxInt64))) }
+
+// capital begins a label with a capital, if its first letter is in ASCII.
+func capital(label string) string {
+	if label == "" || label[0] < 'a' || label[0] > 'z' {
+		return label
+	}
+	return strings.ToUpper(label[:1]) + label[1:]
+}

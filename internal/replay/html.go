@@ -30,6 +30,7 @@ type reportPage struct {
 	Script        template.JS
 	// Traffic is the JSON of a trafficChart, or empty.
 	Traffic string
+	Counts  []fact
 	// Peak is nil if nothing was refused.
 	Peak     *refusalPeak
 	Sections []ruleSection
@@ -44,10 +45,11 @@ type trafficChart struct {
 }
 
 type trafficColumn struct {
-	Name        string `json:"name"`
-	Allowed     int64  `json:"allowed"`
-	WouldRefuse int64  `json:"would_refuse"`
-	Refused     int64  `json:"refused"`
+	Name             string `json:"name"`
+	Allowed          int64  `json:"allowed"`
+	WouldRefuse      int64  `json:"would_refuse"`
+	Refused          int64  `json:"refused"`
+	RefusedUncounted int64  `json:"refused_uncounted"`
 }
 
 // WriteHTML writes the summary as a page that loads nothing else. Its words and
@@ -68,7 +70,7 @@ func (s *Summary) WriteHTML(w io.Writer) error {
 	}
 	return page.Execute(w, reportPage{
 		Summary: s, Style: template.CSS(style), Script: template.JS(script), Traffic: traffic,
-		Peak: s.refusalPeak(), Sections: s.sections(),
+		Counts: s.countingFacts(), Peak: s.refusalPeak(), Sections: s.sections(),
 		ContentPolicy: fmt.Sprintf("default-src 'none'; base-uri 'none'; style-src %s; script-src %s", hashSource(style), hashSource(script)),
 	})
 }
@@ -107,7 +109,7 @@ func (s *Summary) trafficJSON() (string, error) {
 	}
 	for i := range t.columns {
 		c := &t.columns[i]
-		chart.Columns = append(chart.Columns, trafficColumn{t.span(i).String(), c.allowed, c.wouldRefuse, c.refused})
+		chart.Columns = append(chart.Columns, trafficColumn{t.span(i).String(), c.allowed, c.wouldRefuse, c.refused, c.refusedUncounted})
 	}
 	text, err := json.Marshal(chart)
 	return string(text), err

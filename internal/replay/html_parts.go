@@ -13,14 +13,15 @@ type ruleSection struct {
 	Facts []fact
 	// WindowDemand and KeyDemand word the busiest window and key. They may be empty.
 	WindowDemand, KeyDemand string
+	KeyScope                string
 	Tables                  []reportTable
 }
 
 // A reportTable is a table of limits or of keys.
 type reportTable struct {
 	figureTable
-	Caption, NameHeading string
-	OfKeys               bool
+	Caption, NameHeading, Note string
+	OfKeys                     bool
 	// Outcome is the look of its bars, as chart.js names it.
 	Outcome string
 }
@@ -28,12 +29,12 @@ type reportTable struct {
 func (s *Summary) sections() (sections []ruleSection) {
 	for i := range s.Rules {
 		rule := &s.Rules[i]
-		section := ruleSection{RuleSummary: rule, Verb: rule.verb(), Facts: slices.Concat(rule.details(), rule.settings()), Tables: s.tablesOf(rule)}
+		section := ruleSection{RuleSummary: rule, Verb: rule.verb(), Facts: slices.Concat(rule.details(), rule.Settings.facts()), Tables: s.tablesOf(rule)}
 		if rule.BusiestWindow != nil {
 			section.WindowDemand = rule.demandOf(rule.BusiestWindow)
 		}
 		if rule.BusiestKey != nil && len(rule.Key) > 0 {
-			section.KeyDemand = rule.demandOf(rule.BusiestKey)
+			section.KeyDemand, section.KeyScope = rule.demandOf(rule.BusiestKey), rule.busiestKeyScope()
 		}
 		sections = append(sections, section)
 	}
@@ -47,10 +48,10 @@ func (s *Summary) tablesOf(rule *RuleSummary) (tables []reportTable) {
 	}
 	if len(rule.Compare) > 0 {
 		limits := s.comparisonTable(rule, func(o Outcome) string { return grouped(o.Limit) + " per " + o.Window })
-		tables = append(tables, reportTable{figureTable: limits, Caption: "limits compared", NameHeading: "Limit", Outcome: outcome})
+		tables = append(tables, reportTable{figureTable: limits, Caption: "limits compared", NameHeading: "Limit", Note: rule.comparisonNote(), Outcome: outcome})
 	}
 	for _, keys := range rule.keyTables() {
-		tables = append(tables, reportTable{keys.figureTable, keys.Title, strings.Join(rule.Key, " + "), true, outcome})
+		tables = append(tables, reportTable{figureTable: keys.figureTable, Caption: keys.Title, NameHeading: strings.Join(rule.Key, " + "), OfKeys: true, Outcome: outcome})
 	}
 	return tables
 }
@@ -89,12 +90,4 @@ func abridged(key string) string {
 		return ""
 	}
 	return strings.Join(runes[:endRunes], "") + "…" + strings.Join(runes[len(runes)-endRunes:], "")
-}
-
-// capital begins a label with a capital, if its first letter is in ASCII.
-func capital(label string) string {
-	if label == "" || label[0] < 'a' || label[0] > 'z' {
-		return label
-	}
-	return strings.ToUpper(label[:1]) + label[1:]
 }

@@ -2,27 +2,28 @@ package replay
 
 import (
 	"context"
+	"math/bits"
 	"runtime"
-	"time"
+	"slices"
 
-	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/internal/policy"
-	"github.com/rollcap/rollcap/internal/reply"
 	"github.com/rollcap/rollcap/store"
 )
 
-// judgeAll judges the rows in order, and calls each with every row and its result. The
-// policy is the table's, perhaps with other limits and windows.
-func (t *requestTable) judgeAll(ctx context.Context, p *policy.Policy, each func(row, result)) error {
-	j, width := newJudge(t, p), t.width()
-	for i, words := range t.pages {
+// judgeAll judges the rows in order, and calls each with every row and its result, which
+// is reused. The policy is the table's, perhaps with other limits and windows.
+func (t *requestTable) judgeAll(ctx context.Context, p *policy.Policy, each func(row, *result)) error {
+	j, width := newJudge(t, p), t.rows.width
+	for _, words := range t.rows.pages {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		j.prefetch(words)
-		for r := range t.pages[i : i+1].rows(width) {
-			each(r, j.decide(r))
+		for rest := words; len(rest) > 0; rest = rest[width:] {
+			r := row(rest[:width])
+			j.decide(r)
+			each(r, &j.result)
 		}
 		t.progress.advance(len(words) / width)
 	}
@@ -32,66 +33,146 @@ func (t *requestTable) judgeAll(ctx context.Context, p *policy.Policy, each func
 // A judge turns each row into a call for [decision.Decide]. It belongs to one goroutine
 // and its keys are numbered, so it needs none of a store's hashing and locks.
 type judge struct {
-	table  *requestTable
-	policy *policy.Policy
-	sets   []*logSet // by column
-	logOf  []ruleLog // by rule
+	table   *requestTable
+	policy  *policy.Policy
+	plan    decision.Plan
+	columns []judgedColumn
+	logOf   []ruleLog // by rule of the plan
 
-	// claims has the latest row's claim in each column, and call has the checks made from
-	// them. logs has the log of each check.
-	claims []claim
-	call   store.Call
-	logs   []ruleLog
+	// claims are those of the latest request, and planned those that the calls are for.
+	claims, planned []claim
+	// The charge follows an admission, for the rules that charge afterwards.
+	admission, charge call
+	result            result
+}
+
+// A judgedColumn is a column with its logs.
+type judgedColumn struct {
+	*keyColumn
+	// bans is nil unless the column's rule has a ban.
+	logs, bans *logSet
+	// next is at a sparse column's next row.
+	next cursor
+	// latestKey and latest are from the latest request that the column's rules applied to.
+	latestKey keyID
+	latest    claim
+}
+
+// A claim is what a request asks of a column's rules, apart from its key.
+type claim struct {
+	column, cost uint32
+	limit        packedLimit
+}
+
+// A call has the log of each of its checks.
+type call struct {
+	store.Call
+	logs []ruleLog
 }
 
 func newJudge(t *requestTable, p *policy.Policy) *judge {
-	j := &judge{table: t, policy: p, claims: make([]claim, len(t.columns))}
-	for i := range t.columns {
-		j.sets = append(j.sets, newLogSet(&t.columns[i].keys))
+	var rules []decision.Rule
+	for _, rule := range p.LimiterRules() {
+		rules = append(rules, decision.Rule(rule))
 	}
-	for rule, column := range t.columnOf {
-		j.logOf = append(j.logOf, j.sets[column].forRule(p.Rules[rule].Window.Microseconds()))
+	j := &judge{table: t, policy: p, plan: decision.NewPlan(rules, 0)}
+	j.result.admission = &j.admission.Call
+	j.logOf = make([]ruleLog, len(j.plan.Rules))
+	for i := range t.columns {
+		column := &t.columns[i]
+		judged := judgedColumn{keyColumn: column, logs: newLogSet(&column.keys), next: column.rows.cursor()}
+		for _, rule := range column.rules {
+			j.logOf[rule] = judged.logs.forRule(j.plan.Rules[rule].Window)
+			banRule := j.plan.BanRule(rule)
+			if banRule != decision.None {
+				judged.bans = newLogSet(&column.keys)
+				j.logOf[banRule] = judged.bans.forRule(j.plan.Rules[banRule].Window)
+			}
+		}
+		j.columns = append(j.columns, judged)
 	}
 	return j
 }
 
 // decide judges a row, which must be no earlier than the last, and records it if it is
-// admitted.
-func (j *judge) decide(r row) result {
-	now, samePlan := r.micros(), true
-	for column, set := range j.sets {
-		id := r.key(column)
-		set.begin(id, now)
-		claimed := j.table.columns[column].claimOf(id, r)
-		if claimed != j.claims[column] {
-			j.claims[column] = claimed
-			samePlan = false
+// admitted and counted.
+func (j *judge) decide(r row) {
+	t := j.table
+	now, counted := r.micros(), t.rows.isCounted(r)
+	j.claims = j.claims[:0]
+	for _, column := range t.dense {
+		j.addClaim(column, r, now, counted)
+	}
+	for i, word := range r[t.sparseWord:t.sparseEnd] {
+		for ; word != 0; word &= word - 1 {
+			column := i*wordBits + bits.TrailingZeros32(word)
+			next := &j.columns[column].next
+			j.addClaim(column, next.row(), now, counted)
+			next.advance()
 		}
 	}
 	// Most rows need the checks of the row before. Planning anew for each makes 16 rules
 	// take 20% longer.
-	if !samePlan {
-		j.plan()
+	if !slices.Equal(j.claims, j.planned) {
+		j.planCalls()
 	}
-	decision.Decide(&j.call, j.logs, now)
-	return resultOf(j.call.Checks)
+	decision.Decide(&j.admission.Call, j.admission.logs, now)
+	j.readVerdicts(counted)
+	if j.result.allowed && len(j.charge.Checks) > 0 {
+		decision.Decide(&j.charge.Call, j.charge.logs, now)
+	}
 }
 
-// plan sets the call's checks, and their logs, from the claims.
-func (j *judge) plan() {
-	j.call.Checks, j.logs = j.call.Checks[:0], j.logs[:0]
-	for i, column := range j.table.columnOf {
-		rule, claimed := &j.policy.Rules[i], j.claims[column]
-		check := rule.Check(policy.Claim{Key: claimed.key, Units: claimed.units, Limit: rule.OverrideOf(claimed.key)})
-		if check.Skip {
-			continue
+// addClaim takes the request's claim from one of a column's rows, and makes its logs current.
+func (j *judge) addClaim(column int, r row, now int64, counted bool) {
+	c := &j.columns[column]
+	key := c.key(r)
+	if key == noKey {
+		return
+	}
+	c.logs.begin(key, now, counted)
+	if c.bans != nil {
+		c.bans.begin(key, now, true) // any refusal starts a ban, counted or not
+	}
+	claimed := claim{uint32(column), c.cost(r), c.limit(r)}
+	c.latestKey, c.latest = key, claimed
+	j.claims = append(j.claims, claimed)
+}
+
+// planCalls sets the checks of both calls, and their logs, from the claims.
+func (j *judge) planCalls() {
+	j.planned = append(j.planned[:0], j.claims...)
+	j.admission.Checks, j.charge.Checks = j.admission.Checks[:0], j.charge.Checks[:0]
+	for _, claimed := range j.claims {
+		for _, rule := range j.columns[claimed.column].rules {
+			j.planRule(rule, claimed)
 		}
-		limit := rule.Limit
-		if check.Limit != nil {
-			limit = *check.Limit
+	}
+	for _, c := range []*call{&j.admission, &j.charge} {
+		c.logs = c.logs[:0]
+		for i := range c.Checks {
+			c.logs = append(c.logs, j.logOf[c.Checks[i].Rule])
 		}
-		j.call.Checks = append(j.call.Checks, store.Check{Log: store.Log{Rule: i}, Cost: int64(check.Cost), Limit: int64(limit), Shadow: rule.Shadow})
-		j.logs = append(j.logs, j.logOf[i])
+	}
+}
+
+func (j *judge) planRule(index int, claimed claim) {
+	rule := &j.policy.Rules[index]
+	limit, cost := claimed.limit.or(rule.Limit), int(min(claimed.cost, policy.MaxCost))
+	// The current logs stand for the key, so any text will do.
+	asked := policy.Claim{Key: "current", Units: cost, Limit: &limit}
+	if rule.ChargeAfter {
+		asked.Units = 1
+	}
+	check := rule.Check(asked)
+	if check.Skip {
+		return
+	}
+	c := store.Check{Log: store.Log{Rule: index}, Cost: int64(check.Cost), Limit: int64(limit), Shadow: check.Shadow}
+	j.admission.Checks = j.plan.AppendAdmission(j.admission.Checks, c)
+	if rule.ChargeAfter && cost > 0 {
+		c.Cost = int64(cost)
+		j.charge.Checks = j.plan.AppendCharge(j.charge.Checks, c)
 	}
 }
 
@@ -99,40 +180,13 @@ func (j *judge) plan() {
 // Without it, requests from a million keys take 40% longer.
 func (j *judge) prefetch(rows page) {
 	var sum int64
-	width := j.table.width()
-	for column, set := range j.sets {
-		for word := wordFirstKey + column; word < len(rows); word += width {
-			sum += set.heads[rows[word]].Oldest()
+	width := j.table.rows.width
+	for _, column := range j.table.dense {
+		c := &j.columns[column]
+		heads := c.logs.heads
+		for word := c.keyWord; word < len(rows); word += width {
+			sum += heads[rows[word]].Oldest()
 		}
 	}
 	runtime.KeepAlive(sum)
-}
-
-// A result sums up the verdicts on one request.
-type result struct {
-	// room and wait are the least and the longest among the enforced rules.
-	room, wait             int64
-	refusedBy, wouldRefuse reply.RuleSet
-}
-
-func resultOf(checks []store.Check) result {
-	var res result
-	res.room, res.wait = decision.Combine(checks)
-	for i := range checks {
-		c := &checks[i]
-		if c.Refuses() {
-			res.refusedBy.Add(c.Rule)
-		} else if c.Wait != 0 {
-			res.wouldRefuse.Add(c.Rule)
-		}
-	}
-	return res
-}
-
-func (res result) decision() rollcap.Decision {
-	d := rollcap.Decision{Allowed: res.refusedBy.Empty(), Remaining: int(res.room), RetryAfter: rollcap.Never}
-	if res.wait != store.Never {
-		d.RetryAfter = time.Duration(res.wait) * time.Microsecond
-	}
-	return d
 }

@@ -18,7 +18,7 @@ import (
 // load reads the logs at paths and orders their requests by time, then by
 // path, then by line.
 func load(ctx context.Context, paths []string, options Options, keepLines bool) (*requestTable, error) {
-	t := newRequestTable(options.Policy, options.CostField != "", keepLines, options.Progress)
+	t := newRequestTable(options, keepLines)
 	size, err := totalSize(paths)
 	if err != nil {
 		return nil, err
@@ -30,19 +30,26 @@ func load(ctx context.Context, paths []string, options Options, keepLines bool) 
 			return nil, withFileName(l.fileName(), err)
 		}
 	}
-	if t.requests == 0 && t.skipped.Lines > 0 {
-		return nil, t.skipped.nothingLeft()
+	if err := t.checkLoaded(); err != nil {
+		return nil, err
 	}
 	for i := range t.columns {
 		t.columns[i].keys.shards = nil
-		t.columns[i].findOverridden()
 	}
 	// Sorting and judging can then reuse the shards' memory, which lowers the peak by 8%
 	// with a million keys.
 	runtime.GC()
 	t.progress.begin("sorting", 0)
-	t.pages = sortByTime(t.pages, t.width(), t.times)
+	t.sort()
 	return t, nil
+}
+
+// checkLoaded refuses logs whose replay would test nothing, and seem to go well.
+func (t *requestTable) checkLoaded() error {
+	if t.requests == 0 && t.skipped.Lines > 0 {
+		return t.skipped.nothingLeft()
+	}
+	return t.uncounted.check(t.requests)
 }
 
 // totalSize returns the bytes to be read, or 0 if that is unknown. It also
@@ -107,7 +114,7 @@ func (l *loader) readPath(ctx context.Context, path string) error {
 
 func (l *loader) read(ctx context.Context, src io.Reader) error {
 	l.stop.Store(nil)
-	l.options.Fields = fieldsToRead(l.policy)
+	l.options.Fields = l.fields
 	reader, err := logfile.NewReader(source{src, l}, l.options.Options)
 	if err != nil {
 		return err
@@ -155,17 +162,24 @@ func (l *loader) add(b *batch) {
 	if len(b.words) == 0 {
 		return
 	}
-	width := l.width()
 	for i := range l.columns {
-		l.columns[i].keys.assignIDs(&b.keys[i], b.words[wordFirstKey+i:], width)
+		column, words := &l.columns[i], b.words
+		if column.isSparse() {
+			words = b.sparseWords[i]
+		}
+		if len(words) > 0 {
+			column.keys.assignIDs(&b.keys[i], words[column.keyWord:], column.rows.width)
+		}
+		if column.isSparse() {
+			column.rows.add(words)
+		}
 	}
-	for r := range (pageList{b.words}).rows(width) {
-		l.times.add(r.micros())
-	}
+	l.rows.add(b.words)
+	l.uncounted.merge(b.uncounted)
 	l.lastLine = b.lastLine
-	l.pages.appendWords(b.words, width)
-	l.requests += len(b.words) / width
-	l.files[len(l.files)-1].requests += len(b.words) / width
+	requests := len(b.words) / l.rows.width
+	l.requests += requests
+	l.files[len(l.files)-1].requests += requests
 }
 
 // A source reports its progress, and ends once the loader has stopped, so that

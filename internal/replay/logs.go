@@ -35,11 +35,12 @@ func newLogSet(keys *keySet) *logSet {
 	}
 }
 
-// begin makes a key's log the current one, for a request at now.
-func (s *logSet) begin(id keyID, now int64) {
+// begin makes a key's log the current one, for a request at now. A request that is not
+// counted passes for recorded, which leaves the log as a reservation and its refund would.
+func (s *logSet) begin(id keyID, now int64, counted bool) {
 	s.current = window.Log{Head: &s.heads[id], Body: &s.bodies[id]}
 	s.current.Trim(now-s.retention, s.budget)
-	s.recorded = false
+	s.recorded = !counted
 }
 
 // forRule returns the current log as a rule with that window sees it.

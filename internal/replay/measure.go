@@ -12,9 +12,9 @@ type measurements struct {
 	// current and overTime are under the policy as it is. overTime may be nil.
 	current  tally
 	overTime *timeline
-	others   []Comparison // by alternative
-	busiest  []peaks      // by rule
-	requests [][]uint32   // by column and key
+	others   []Comparison    // by alternative
+	busiest  []peaks         // by rule
+	requests []requestCounts // by column
 }
 
 // measure makes a pass over the rows for each measurement, several at once. The longest
@@ -24,7 +24,7 @@ func (t *requestTable) measure(ctx context.Context, options Options, alternative
 	rules := t.policy.Rules
 	m := &measurements{}
 	if options.Timeline && t.requests > 0 {
-		m.overTime = newTimeline(t.times)
+		m.overTime = newTimeline(t.rows.times)
 	}
 
 	passes, err := t.passesThatFit(options.HowManyFit)
@@ -52,21 +52,21 @@ func (t *requestTable) measure(ctx context.Context, options Options, alternative
 	for i, a := range alternatives {
 		start(func() error {
 			counts, err := t.tally(ctx, a.within(t.policy), func(rule int) bool { return rule == a.index }, nil)
-			m.others[i] = Comparison{Outcome: t.outcome(&counts, a.index, a.rule), PolicyRefused: counts.refused}
+			m.others[i] = t.comparison(&counts, a.index, a.rule)
 			return err
 		})
 	}
 	m.busiest = make([]peaks, len(rules))
 	for i := range rules {
 		start(func() error {
-			m.busiest[i] = t.measurePeaks(i)
+			m.busiest[i] = t.columnFor(i).measurePeaks(rules[i].Window.Microseconds())
 			return nil
 		})
 	}
-	m.requests = make([][]uint32, len(t.columns))
+	m.requests = make([]requestCounts, len(t.columns))
 	for i := range t.columns {
 		start(func() error {
-			m.requests[i] = t.countRequests(i)
+			m.requests[i] = t.columns[i].countRequests()
 			return nil
 		})
 	}
@@ -82,7 +82,14 @@ func (t *requestTable) passesThatFit(howManyFit func(bytes int64) (int64, error)
 	const tallyBytes = 4 // for each key
 	var passBytes int64
 	for i := range t.columns {
-		passBytes += int64(t.columns[i].keys.idLimit()) * (logBytes + tallyBytes)
+		column, keyBytes := &t.columns[i], int64(logBytes+tallyBytes)
+		if column.rule.Ban != nil {
+			keyBytes += logBytes + tallyBytes
+		}
+		if column.rows.uncountedWord != 0 {
+			keyBytes += tallyBytes
+		}
+		passBytes += int64(column.keys.idLimit()) * keyBytes
 	}
 	passes, err := howManyFit(passBytes)
 	return int(min(passes, int64(workers()))), err

@@ -7,7 +7,7 @@ import (
 
 func TestPassesAreAsManyAsFitInMemory(t *testing.T) {
 	const keys, passBytes = 10_000_000, 280_000_000
-	table := newRequestTable(optionsFor(t, "user=1/1s").Policy, false, false, nil)
+	table := newRequestTable(optionsFor(t, "user=1/1s"), false)
 	table.columns[0].keys.count = keys
 	for spare, want := range map[int64]int{passBytes * 3 / 2: 1, 100 * passBytes: workers()} {
 		got, err := table.passesThatFit(func(bytes int64) (int64, error) { return spare / bytes, nil })

@@ -167,7 +167,7 @@ func modelRule(requests []modelRequest, decisions []modelDecision, rule policy.R
 	}
 	ranked := slices.SortedFunc(maps.Keys(refusals), func(a, b string) int { return cmp.Or(refusals[b]-refusals[a], strings.Compare(a, b)) })
 	for _, key := range ranked[:min(top, len(ranked))] {
-		s.MostRefused = append(s.MostRefused, KeyRefusals{key, len(byKey[key]), refusals[key]})
+		s.MostRefused = append(s.MostRefused, KeyRefusals{Key: key, Requests: len(byKey[key]), Refused: refusals[key]})
 	}
 	return s
 }

@@ -17,6 +17,9 @@ type Options struct {
 	logfile.Options
 	// SkipBad counts bad lines instead of stopping at the first.
 	SkipBad bool
+	// Count, if set, has only the requests that meet every condition recorded. The others
+	// are judged as a reservation that is refunded at once.
+	Count []logfile.Condition
 	// Timeline has a summary count the requests in steps of time, for [Summary.WriteHTML].
 	Timeline bool
 	Stdin    io.Reader

@@ -133,7 +133,7 @@ func TestSortIsStable(t *testing.T) {
 		micros int64
 		line   uint32
 	}
-	const width = wordFirstKey + 1
+	const width = timeWords + 1
 	size := testkit.Size(30_000, 300_000)
 	for _, c := range []struct{ values, step int64 }{{2, 1}, {5000, 1e6}, {1 << 31, 7}, {7e15, 1}} {
 		random := rand.New(rand.NewPCG(uint64(c.values), 0))
@@ -148,7 +148,7 @@ func TestSortIsStable(t *testing.T) {
 		}
 		slices.SortFunc(want, func(a, b request) int { return cmp.Or(cmp.Compare(a.micros, b.micros), cmp.Compare(a.line, b.line)) })
 		for r := range sortByTime(pages, width, times).rows(width) {
-			got = append(got, request{r.micros(), r.line()})
+			got = append(got, request{r.micros(), r[timeWords]})
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%d values in steps of %d: wrong order", c.values, c.step)
@@ -202,7 +202,7 @@ func TestLinesBeyondCountingAreRefused(t *testing.T) {
 	options.SkipBad = true
 	for text, want := range map[string]error{"time\n1\n": nil, "time\n1\n2\n": errTooManyLines} {
 		options.Stdin = strings.NewReader(text)
-		ld := loader{requestTable: newRequestTable(options.Policy, false, false, nil), options: options, lastLine: math.MaxUint32 - 2}
+		ld := loader{requestTable: newRequestTable(options, false), options: options, lastLine: math.MaxUint32 - 2}
 		if err := ld.readPath(t.Context(), Stdin); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", text, err, want)
 		}

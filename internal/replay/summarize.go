@@ -26,39 +26,43 @@ func Summarize(ctx context.Context, paths []string, options Options, top int, al
 		Skipped: Skipped{t.skipped.Lines, append([]BadLine{}, t.skipped.First...)}, timeline: m.overTime,
 	}
 	if t.requests > 0 {
-		s.Span = new(spanOf(t.times.first, t.times.last))
+		s.Span = new(spanOf(t.rows.times.first, t.rows.times.last))
+	}
+	if len(options.Count) > 0 {
+		s.Counting = &Counting{Uncounted: t.uncounted.count, RefusedUncounted: m.current.refusedUncounted}
+		for _, condition := range options.Count {
+			s.Count = append(s.Count, condition.String())
+		}
 	}
 	for _, f := range t.files {
 		s.Logs = append(s.Logs, Log{f.name, f.requests})
 	}
 	for i, rule := range t.policy.Rules {
-		s.Rules = append(s.Rules, t.summarizeRule(i, &m.current, m.busiest[i], m.requests[t.columnOf[i]], top))
+		s.Rules = append(s.Rules, t.summarizeRule(i, m, top))
 		s.Rules[i].Cost = cmp.Or(rule.CostField, options.CostField)
 		if rule.Shadow {
 			s.WouldRefuse = new(m.current.wouldRefuse)
 		}
+		if rule.Ban != nil {
+			s.Banned = new(m.current.banned)
+		}
 	}
 	for i, a := range alternatives {
-		s.Rules[a.index].compareWith(m.others[i], m.current.refused)
+		s.Rules[a.index].compare(t.comparison(&m.current, a.index, t.policy.Rules[a.index].Rule), m.others[i])
 	}
 	return s, nil
 }
 
-func (t *requestTable) summarizeRule(index int, counts *tally, busiest peaks, requests []uint32, top int) RuleSummary {
-	rule, keys := &t.policy.Rules[index], t.keysOf(index)
-	s := RuleSummary{
-		Name: rule.Name, Key: []string{}, Outcome: t.outcome(counts, index, rule.Rule),
-		Overrides: rule.Overrides(), Shadow: rule.Shadow,
-		Keys: keys.count, MostRefused: []KeyRefusals{},
+func (t *requestTable) summarizeRule(index int, m *measurements, top int) RuleSummary {
+	rule, keys := &t.policy.Rules[index], &t.columnFor(index).keys
+	counts, requests, busiest := m.current.rules[index], m.requests[t.columnOf[index]], m.busiest[index]
+	s := RuleSummary{Name: rule.Name, Settings: settingsOf(rule), Outcome: t.outcome(counts, index, rule.Rule), Keys: keys.count}
+	s.MostRefused = counts.describe(mostRefused(rule, keys, counts.refused, top), requests.byKey)
+	if counts.uncounted != nil {
+		s.MostRefusedUncounted = counts.describe(mostRefused(rule, keys, counts.uncounted, top), requests.byKey)
 	}
-	for _, field := range rule.Key {
-		s.Key = append(s.Key, field.Name)
-	}
-	for _, c := range rule.When {
-		s.When = append(s.When, Condition{c.Field.Name, c.Values})
-	}
-	for _, key := range mostRefused(rule, keys, counts.rules[index].byKey, top) {
-		s.MostRefused = append(s.MostRefused, KeyRefusals{key.text, int(requests[key.id]), int(key.refused)})
+	if requests.atOtherLimits > 0 {
+		s.OtherLimits = &OtherLimits{requests.atOtherLimits, counts.atOtherLimits}
 	}
 	if s.Units != nil {
 		s.Units.Asked, s.Units.AtLeast = busiest.asked, busiest.capped
@@ -72,24 +76,55 @@ func (t *requestTable) summarizeRule(index int, counts *tally, busiest peaks, re
 	return s
 }
 
-// outcome returns what the rule at an index refused, when it had that limit and window.
-func (t *requestTable) outcome(counts *tally, index int, rule rollcap.Rule) Outcome {
-	refusals := &counts.rules[index]
-	o := Outcome{Limit: rule.Limit, Window: policy.FormatWindow(rule.Window), window: rule.Window}
-	o.Refused, o.KeysRefused = refusals.totals()
-	if t.columns[t.columnOf[index]].costWord != 0 {
-		o.Units = &Units{Refused: refusals.units}
+func (t *ruleTally) describe(keys []rankedKey, requests keyCounts) []KeyRefusals {
+	described := []KeyRefusals{}
+	for _, key := range keys {
+		described = append(described, KeyRefusals{
+			Key: key.text, Requests: int(requests[key.id]), Refused: int(t.refused[key.id]),
+			RefusedUncounted: t.uncounted.of(key.id), Bans: t.bans.of(key.id),
+		})
 	}
-	if t.policy.Rules[index].Shadow {
-		o.WouldRefuse = new(o.Refused)
-		o.Refused = 0
+	return described
+}
+
+// outcome returns what the rule at an index refused, when it had that limit and window.
+func (t *requestTable) outcome(counts *ruleTally, index int, rule rollcap.Rule) Outcome {
+	column := t.columnFor(index)
+	o := Outcome{Limit: rule.Limit, Window: policy.FormatWindow(rule.Window), window: rule.Window}
+	o.Refused, o.KeysRefused = counts.refused.totals()
+	if counts.uncounted != nil {
+		uncounted, _ := counts.uncounted.totals()
+		o.RefusedUncounted = &uncounted
+	}
+	if counts.bans != nil {
+		o.Bans = &Bans{Refused: counts.duringBans}
+		o.Bans.Started, o.Bans.Keys = counts.bans.totals()
+	}
+	if column.costWord != 0 {
+		o.Units = &Units{Refused: counts.units}
+	}
+	if column.rule.Shadow {
+		o.WouldRefuse, o.Refused = new(o.Refused), 0
+		if o.RefusedUncounted != nil {
+			o.WouldRefuseUncounted, o.RefusedUncounted = o.RefusedUncounted, new(0)
+		}
 	}
 	return o
 }
 
-func (s *RuleSummary) compareWith(other Comparison, policyRefused int) {
+func (t *requestTable) comparison(counts *tally, index int, rule rollcap.Rule) Comparison {
+	c := Comparison{Outcome: t.outcome(counts.rules[index], index, rule), PolicyRefused: counts.refused}
+	if c.RefusedUncounted != nil {
+		c.PolicyRefusedUncounted = new(counts.refusedUncounted)
+	}
+	return c
+}
+
+// compare adds another limit to the rule's comparison, which starts with the current one.
+func (s *RuleSummary) compare(current, other Comparison) {
 	if len(s.Compare) == 0 {
-		s.Compare = []Comparison{{Outcome: s.Outcome, PolicyRefused: policyRefused, Current: true}}
+		current.Current, current.Outcome = true, s.Outcome
+		s.Compare = []Comparison{current}
 	}
 	if s.Units != nil {
 		other.Units.Asked, other.Units.AtLeast = s.Units.Asked, s.Units.AtLeast

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"time"
@@ -16,6 +17,11 @@ type Summary struct {
 	Requests int    `json:"requests"`
 	Allowed  int    `json:"allowed"`
 	Refused  int    `json:"refused"`
+	// Counting is nil if all requests are counted.
+	*Counting
+	// Banned counts the refused requests that started a ban or met one. It is nil unless a
+	// rule has a ban.
+	Banned *int `json:"banned,omitempty"`
 	// WouldRefuse counts the allowed requests that a shadow rule would have
 	// refused. It is nil without shadow rules.
 	WouldRefuse *int `json:"would_refuse,omitempty"`
@@ -41,6 +47,14 @@ func (s *Summary) WriteJSON(w io.Writer) error {
 	return err
 }
 
+// Counting describes the requests that were judged but not recorded.
+type Counting struct {
+	// Count has the conditions that the others meet.
+	Count            []string `json:"count"`
+	Uncounted        int      `json:"uncounted"`
+	RefusedUncounted int      `json:"refused_uncounted"`
+}
+
 // A Log is one input, and how many requests it gave.
 type Log struct {
 	File     string `json:"file"`
@@ -56,31 +70,27 @@ type Span struct {
 // A RuleSummary is one rule's part in a Summary.
 type RuleSummary struct {
 	Name string `json:"name"`
-	// Key lists the key's fields.
-	Key []string `json:"key"`
-	// When has the values that each field must have one of.
-	When []Condition `json:"when,omitempty"`
-	// Cost names the field that gives the rule its costs, if one does.
-	Cost string `json:"cost,omitempty"`
-	// Overrides counts the keys that the policy gives a limit of their own.
-	Overrides int `json:"overrides,omitempty"`
-	// Shadow says that the refused keys are those that the rule would refuse.
-	Shadow bool `json:"shadow,omitempty"`
+	Settings
 	Outcome
 	Keys        int           `json:"keys"`
 	MostRefused []KeyRefusals `json:"most_refused"`
-	// BusiestWindow counts all keys together, and BusiestKey each one without
-	// an override by itself. They are nil if nothing was asked.
+	// MostRefusedUncounted ranks the keys by their uncounted requests that were refused.
+	MostRefusedUncounted []KeyRefusals `json:"most_refused_uncounted,omitzero"`
+	// OtherLimits is nil if every request had the rule's limit.
+	OtherLimits *OtherLimits `json:"other_limits,omitempty"`
+	// BusiestWindow counts all keys together, and BusiestKey each one by itself, where it
+	// had the rule's limit. They are nil if nothing was asked.
 	BusiestWindow *Peak `json:"busiest_window"`
 	BusiestKey    *Peak `json:"busiest_key"`
 	// Compare has the alternatives and the rule itself, by window and limit.
 	Compare []Comparison `json:"compare,omitempty"`
 }
 
-// A Condition is a field and the values for which a rule applies.
-type Condition struct {
-	Field  string   `json:"field"`
-	Values []string `json:"values"`
+// OtherLimits counts the requests whose limit came from a tier, a field or an override, and
+// how many of those the rule refused, or as a shadow would have.
+type OtherLimits struct {
+	Requests int `json:"requests"`
+	Refused  int `json:"refused"`
 }
 
 // An Outcome is what a rule refused at some limit and window.
@@ -90,11 +100,24 @@ type Outcome struct {
 	Refused int    `json:"refused"`
 	// WouldRefuse takes the place of Refused, which is then 0, for a shadow rule.
 	WouldRefuse *int `json:"would_refuse,omitempty"`
-	KeysRefused int  `json:"keys_refused"`
+	// These are the uncounted requests among the two above. They are nil if all are counted.
+	RefusedUncounted     *int `json:"refused_uncounted,omitempty"`
+	WouldRefuseUncounted *int `json:"would_refuse_uncounted,omitempty"`
+	KeysRefused          int  `json:"keys_refused"`
+	// Bans is nil unless the rule has a ban.
+	Bans *Bans `json:"bans,omitempty"`
 	// Units is nil unless the rule's costs come from a field.
 	Units *Units `json:"units,omitempty"`
 
 	window time.Duration
+}
+
+// Bans counts the bans that a rule started, the keys that had any, and the requests that it
+// refused while they lasted.
+type Bans struct {
+	Started int `json:"started"`
+	Keys    int `json:"keys"`
+	Refused int `json:"refused"`
 }
 
 // Units sums the costs of a rule's requests, and of those that it refused or as a shadow
@@ -114,12 +137,16 @@ func (o Outcome) Refusals() int {
 	return o.Refused
 }
 
+// uncountedRefusals returns how many of the Refusals were of uncounted requests.
+func (o Outcome) uncountedRefusals() int { return *cmp.Or(o.WouldRefuseUncounted, o.RefusedUncounted) }
+
 // A Comparison is the outcome of one limit within the whole policy.
 type Comparison struct {
 	Outcome
 	// PolicyRefused counts the requests that any rule refused.
-	PolicyRefused int  `json:"policy_refused"`
-	Current       bool `json:"current"`
+	PolicyRefused          int  `json:"policy_refused"`
+	PolicyRefusedUncounted *int `json:"policy_refused_uncounted,omitempty"`
+	Current                bool `json:"current"`
 }
 
 // KeyRefusals counts one key's requests and how many the rule refused.
@@ -127,6 +154,9 @@ type KeyRefusals struct {
 	Key      string `json:"key"`
 	Requests int    `json:"requests"`
 	Refused  int    `json:"refused"`
+	// RefusedUncounted and Bans are nil when the rule's are.
+	RefusedUncounted *int `json:"refused_uncounted,omitempty"`
+	Bans             *int `json:"bans,omitempty"`
 }
 
 // A Peak is the rolling window in which the most was asked for.

@@ -1,11 +1,11 @@
 package replay
 
 import (
-	"math"
 	"runtime"
 	"sort"
 
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/replay/logfile"
 )
 
 // A requestTable has a row for each request, with what one policy needs to know of it.
@@ -13,16 +13,27 @@ import (
 type requestTable struct {
 	policy   *policy.Policy
 	progress *Progress
+	// fields are those to read from a log: the policy's inputs, and then any that only
+	// the counter reads.
+	fields  []logfile.Field
+	counter counter
 
-	rowShape
-	pages    pageList
+	rows     *rowList
 	requests int
-	times    timeRange
+	// sparseWord is the first of the words in which a row has a bit for each column, set
+	// if that sparse column has a row for the request too. They end before sparseEnd.
+	sparseWord, sparseEnd int
+	// lineWord is 0 unless the rows keep their lines.
+	lineWord int
 
 	columns  []keyColumn
 	columnOf []int // by rule
-	files    []file
-	skipped  Skipped
+	// dense and sparse have the indexes of the two kinds of column.
+	dense, sparse []int
+
+	files     []file
+	skipped   Skipped
+	uncounted uncountedRequests
 }
 
 // A file is one input. A row's line number counts on through the files, so that it
@@ -33,27 +44,42 @@ type file struct {
 	requests    int
 }
 
-func newRequestTable(p *policy.Policy, hasCost, hasLine bool, progress *Progress) *requestTable {
-	t := &requestTable{policy: p, progress: progress, times: timeRange{first: math.MaxInt64}}
-	t.columns, t.columnOf = columnsFor(p)
-	t.rowShape = rowShape{keyColumns: len(t.columns), hasCost: hasCost, hasLine: hasLine}
+func newRequestTable(options Options, keepLines bool) *requestTable {
+	t := &requestTable{policy: options.Policy, progress: options.Progress, rows: newRowList(options)}
+	t.counter, t.fields = newCounter(options.Count, fieldsToRead(t.policy))
+	t.columns, t.columnOf = columnsFor(t.policy)
 	for i := range t.columns {
-		if c := &t.columns[i]; c.rule.CostField != "" {
-			c.costWord = wordFirstKey + t.keyColumns + t.ruleCosts
-			t.ruleCosts++
+		if c := &t.columns[i]; c.isSparse() {
+			c.placeIn(newRowList(options))
+			t.sparse = append(t.sparse, i)
+		} else {
+			c.placeIn(t.rows)
+			t.dense = append(t.dense, i)
 		}
 	}
-	// The other columns take the request's own cost, which follows the rules' costs.
-	for i := range t.columns {
-		if c := &t.columns[i]; c.rule.CostField == "" && hasCost {
-			c.costWord = wordFirstKey + t.keyColumns + t.ruleCosts
-		}
+	t.sparseWord = t.rows.width
+	if len(t.sparse) > 0 {
+		t.rows.width += t.sparse[len(t.sparse)-1]/wordBits + 1
+	}
+	t.sparseEnd = t.rows.width
+	if keepLines {
+		t.lineWord = t.rows.addWord()
 	}
 	return t
 }
 
-// keysOf returns the keys that a rule has seen.
-func (t *requestTable) keysOf(rule int) *keySet { return &t.columns[t.columnOf[rule]].keys }
+// sort puts the table's rows and the sparse columns' in time order. Ties keep their order,
+// so a sparse column's rows still come as their requests do.
+func (t *requestTable) sort() {
+	t.rows.pages = sortByTime(t.rows.pages, t.rows.width, t.rows.times)
+	for _, column := range t.sparse {
+		rows := t.columns[column].rows
+		rows.pages = sortByTime(rows.pages, rows.width, rows.times).packed(rows.width)
+	}
+}
+
+// columnFor returns the column of a rule.
+func (t *requestTable) columnFor(rule int) *keyColumn { return &t.columns[t.columnOf[rule]] }
 
 // locateLine returns the index of a row's file and its line there.
 func (t *requestTable) locateLine(rowLine uint32) (fileIndex int, line uint32) {

@@ -7,71 +7,133 @@ import (
 	"strings"
 
 	"github.com/rollcap/rollcap/internal/policy"
-	"github.com/rollcap/rollcap/internal/reply"
 )
 
 // A tally counts the refusals under one policy.
 type tally struct {
-	refused int
+	// The uncounted and the banned are among the refused.
+	refused, refusedUncounted, banned int
 	// wouldRefuse counts the allowed requests that a shadow rule would refuse.
 	wouldRefuse int
-	rules       []ruleTally
+	// rules is nil for a rule that is not watched.
+	rules []*ruleTally
 }
 
 // A ruleTally counts what one rule refused, or as a shadow would have.
 type ruleTally struct {
-	// byKey has the refusals of each key, by id. It is nil if the rule is not watched.
-	byKey []uint32
-	units uint64
+	// uncounted is nil if all requests are counted, and bans if the rule has no ban.
+	refused, uncounted, bans keyCounts
+	units                    uint64
+	// duringBans counts the refusals of a key that was already banned, and atOtherLimits
+	// those of a request whose limit was not the rule's.
+	duringBans, atOtherLimits int
+}
+
+// keyCounts has a count for each key of a column, by id.
+type keyCounts []uint32
+
+// totals returns the sum of the counts, and how many keys have any.
+func (c keyCounts) totals() (sum, keys int) {
+	for _, count := range c {
+		if count > 0 {
+			sum += int(count)
+			keys++
+		}
+	}
+	return sum, keys
+}
+
+// of returns a key's count, or nil if these counts are not kept.
+func (c keyCounts) of(id keyID) *int {
+	if c == nil {
+		return nil
+	}
+	return new(int(c[id]))
 }
 
 // tally judges the rows under a policy, and adds them to the timeline if there is one.
 func (t *requestTable) tally(ctx context.Context, p *policy.Policy, watched func(rule int) bool, overTime *timeline) (tally, error) {
-	counts := tally{rules: make([]ruleTally, len(p.Rules))}
+	counts := tally{rules: make([]*ruleTally, len(p.Rules))}
 	for rule := range p.Rules {
 		if watched(rule) {
-			counts.rules[rule].byKey = make([]uint32, t.keysOf(rule).idLimit())
+			counts.rules[rule] = newRuleTally(t.columnFor(rule))
 		}
 	}
-	err := t.judgeAll(ctx, p, func(r row, res result) {
+	err := t.judgeAll(ctx, p, func(r row, res *result) {
 		if overTime != nil {
 			overTime.add(r.micros(), res)
 		}
-		if !res.refusedBy.Empty() {
-			counts.refused++
-		} else if !res.wouldRefuse.Empty() {
-			counts.wouldRefuse++
-		}
-		for _, blamed := range []*reply.RuleSet{&res.refusedBy, &res.wouldRefuse} {
-			for rule := range blamed.All() {
-				if ofRule := &counts.rules[rule]; ofRule.byKey != nil {
-					ofRule.byKey[r.key(t.columnOf[rule])]++
-					ofRule.units += uint64(r.cost(t.columns[t.columnOf[rule]].costWord))
-				}
-			}
+		if len(res.refusals) > 0 {
+			counts.add(res)
 		}
 	})
 	return counts, err
 }
 
-// totals returns how many requests and how many keys the rule refused.
-func (t *ruleTally) totals() (requests, keys int) {
-	for _, count := range t.byKey {
-		if count > 0 {
-			requests += int(count)
-			keys++
+// add counts a request that some rule refused, or would have.
+func (t *tally) add(res *result) {
+	for i := range res.refusals {
+		r := &res.refusals[i]
+		if ofRule := t.rules[r.rule]; ofRule != nil {
+			ofRule.add(r, res.counted)
 		}
 	}
-	return requests, keys
+	if res.allowed {
+		t.wouldRefuse++
+		return
+	}
+	t.refused++
+	if !res.counted {
+		t.refusedUncounted++
+	}
+	if res.banned {
+		t.banned++
+	}
 }
 
-// countRequests returns how many requests each key of a column made, by id.
-func (t *requestTable) countRequests(column int) []uint32 {
-	requests := make([]uint32, t.columns[column].keys.idLimit())
-	for r := range t.pages.rows(t.width()) {
-		requests[r.key(column)]++
+func newRuleTally(column *keyColumn) *ruleTally {
+	t := &ruleTally{refused: make(keyCounts, column.keys.idLimit())}
+	if column.rows.uncountedWord != 0 {
+		t.uncounted = make(keyCounts, len(t.refused))
 	}
-	return requests
+	if column.rule.Ban != nil {
+		t.bans = make(keyCounts, len(t.refused))
+	}
+	return t
+}
+
+func (t *ruleTally) add(r *refusal, counted bool) {
+	t.refused[r.key]++
+	t.units += uint64(r.cost)
+	if !counted {
+		t.uncounted[r.key]++
+	}
+	if r.limit != rulesLimit {
+		t.atOtherLimits++
+	}
+	if r.startsBan {
+		t.bans[r.key]++
+	} else if r.banned {
+		t.duringBans++
+	}
+}
+
+// requestCounts describes the requests that a column's rules applied to.
+type requestCounts struct {
+	byKey keyCounts
+	// atOtherLimits counts those whose limit was not the rule's.
+	atOtherLimits int
+}
+
+func (c *keyColumn) countRequests() requestCounts {
+	counts := requestCounts{byKey: make(keyCounts, c.keys.idLimit())}
+	for r := range c.rows.all() {
+		counts.byKey[c.key(r)]++
+		if c.limit(r) != rulesLimit {
+			counts.atOtherLimits++
+		}
+	}
+	return counts
 }
 
 type rankedKey struct {
@@ -81,7 +143,7 @@ type rankedKey struct {
 }
 
 // mostRefused returns up to n keys, by refusals and then by text.
-func mostRefused(rule *policy.Rule, keys *keySet, refusals []uint32, n int) []rankedKey {
+func mostRefused(rule *policy.Rule, keys *keySet, refusals keyCounts, n int) []rankedKey {
 	if n == 0 {
 		return nil
 	}

@@ -22,8 +22,17 @@ func (s *Summary) WriteText(w io.Writer) error {
 	width := len(grouped(s.Requests))
 	fmt.Fprintf(&text, "\n  allowed  %*s  %6s\n", width, grouped(s.Allowed), percent(s.Allowed, s.Requests))
 	fmt.Fprintf(&text, "  refused  %*s  %6s\n", width, grouped(s.Refused), percent(s.Refused, s.Requests))
+	if s.Banned != nil {
+		fmt.Fprintf(&text, "  %s of those refused started a ban or met one\n", grouped(*s.Banned))
+	}
 	if s.WouldRefuse != nil {
 		fmt.Fprintf(&text, "  shadow rules would refuse %s of those allowed\n", grouped(*s.WouldRefuse))
+	}
+	if s.Counting != nil {
+		text.WriteString("\n")
+	}
+	for _, f := range s.countingFacts() {
+		fmt.Fprintf(&text, "%-9s  %s\n", capital(f.Label), f.Text)
 	}
 	if s.Skipped.Lines > 0 {
 		fmt.Fprintf(&text, "\n%s", s.Skipped)
@@ -53,7 +62,7 @@ func (s *Summary) writeRule(text *bytes.Buffer, rule *RuleSummary) {
 		fmt.Fprintf(text, " from %s of %s", grouped(rule.KeysRefused), countOf(rule.Keys, "key"))
 	}
 	text.WriteString("\n")
-	for _, f := range slices.Concat(rule.settings(), rule.details()) {
+	for _, f := range slices.Concat(rule.Settings.facts(), rule.details()) {
 		fmt.Fprintf(text, "  %-14s  %s\n", f.Label, f.Text)
 	}
 	if rule.Keys == 0 && s.Requests > 0 {
@@ -63,7 +72,7 @@ func (s *Summary) writeRule(text *bytes.Buffer, rule *RuleSummary) {
 		fmt.Fprintf(text, "  busiest window  %s, %s\n", rule.demandOf(peak), peak.Span)
 	}
 	if peak := rule.BusiestKey; peak != nil && keyed {
-		fmt.Fprintf(text, "  busiest key     %s from %s, %s\n", rule.demandOf(peak), showKey(peak.Key), peak.Span)
+		fmt.Fprintf(text, "  busiest key     %s from %s%s, %s\n", rule.demandOf(peak), showKey(peak.Key), rule.busiestKeyScope(), peak.Span)
 	}
 	for _, keys := range rule.keyTables() {
 		table := newTextTable(text)
@@ -75,6 +84,9 @@ func (s *Summary) writeRule(text *bytes.Buffer, rule *RuleSummary) {
 	}
 	if len(rule.Compare) > 0 {
 		s.writeComparison(newTextTable(text), rule)
+		if note := rule.comparisonNote(); note != "" {
+			fmt.Fprintf(text, "  %s\n", note)
+		}
 	}
 }
 

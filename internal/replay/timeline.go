@@ -18,7 +18,7 @@ type timeline struct {
 	columns     []stepCounts
 }
 
-type stepCounts struct{ allowed, wouldRefuse, refused int64 }
+type stepCounts struct{ allowed, wouldRefuse, refused, refusedUncounted int64 }
 
 func newTimeline(times timeRange) *timeline {
 	t := &timeline{}
@@ -37,14 +37,17 @@ func newTimeline(times timeRange) *timeline {
 	}
 }
 
-func (t *timeline) add(micros int64, res result) {
+func (t *timeline) add(micros int64, res *result) {
 	column := &t.columns[(micros-t.start)/t.step]
-	if !res.refusedBy.Empty() {
+	if !res.allowed {
 		column.refused++
+		if !res.counted {
+			column.refusedUncounted++
+		}
 		return
 	}
 	column.allowed++
-	if !res.wouldRefuse.Empty() {
+	if res.wouldBeRefused() {
 		column.wouldRefuse++
 	}
 }

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"fmt"
 	"strings"
 )
 
@@ -8,28 +9,6 @@ import (
 
 // A fact is one labelled line about a rule. Its label is in lower case.
 type fact struct{ Label, Text string }
-
-// settings lists what a rule has beyond its key, limit and window.
-func (r *RuleSummary) settings() (facts []fact) {
-	if len(r.When) > 0 {
-		facts = append(facts, fact{"only when", conditionsOf(r.When)})
-	}
-	if r.Cost != "" {
-		facts = append(facts, fact{"cost from", showKey(r.Cost)})
-	}
-	if r.Overrides > 0 {
-		facts = append(facts, fact{"overrides", countOf(r.Overrides, "key")})
-	}
-	return facts
-}
-
-func conditionsOf(when []Condition) string {
-	var conditions []string
-	for _, c := range when {
-		conditions = append(conditions, c.Field+" is "+showKey(strings.Join(c.Values, " or ")))
-	}
-	return strings.Join(conditions, ", and ")
-}
 
 // verb is what the rule does to a request that does not fit.
 func (r *RuleSummary) verb() string {
@@ -58,6 +37,17 @@ func (r *RuleSummary) demandOf(peak *Peak) string { return r.amountOf(peak.Deman
 
 // details breaks down what a rule refused.
 func (r *RuleSummary) details() (facts []fact) {
+	if r.RefusedUncounted != nil && r.Refusals() > 0 {
+		uncounted := r.uncountedRefusals()
+		facts = append(facts, fact{"of which", grouped(r.Refusals()-uncounted) + " counted, " + grouped(uncounted) + " uncounted"})
+	}
+	if b := r.Bans; b != nil && b.Started > 0 {
+		facts = append(facts, fact{"banned", fmt.Sprintf("%s, in %s that refused %s",
+			countOf(b.Keys, "key"), countOf(b.Started, "ban"), countOf(b.Refused, "further request"))})
+	}
+	if o := r.OtherLimits; o != nil {
+		facts = append(facts, fact{"other limits", fmt.Sprintf("held for %s, and %s %s", countOf(o.Requests, "request"), r.verb(), grouped(o.Refused))})
+	}
 	if u := r.Units; u != nil && u.Asked > 0 {
 		text := lowerBound(u.Refused, u.AtLeast && u.Refused > 0) + " of " + r.amountOf(u.Asked, u.AtLeast)
 		if !u.AtLeast {
@@ -66,6 +56,36 @@ func (r *RuleSummary) details() (facts []fact) {
 		facts = append(facts, fact{"cost refused", text})
 	}
 	return facts
+}
+
+// countingFacts has the refusals among the requests that were counted, and among the others.
+func (s *Summary) countingFacts() []fact {
+	if s.Counting == nil {
+		return nil
+	}
+	share := func(refused, requests int) string {
+		return fmt.Sprintf("refused %s of %s (%s)", grouped(refused), countOf(requests, "request"), percent(refused, requests))
+	}
+	return []fact{
+		{"counted", share(s.Refused-s.RefusedUncounted, s.Requests-s.Uncounted) + " with " + showKey(strings.Join(s.Count, " and "))},
+		{"uncounted", share(s.RefusedUncounted, s.Uncounted)},
+	}
+}
+
+// busiestKeyScope says among which requests the busiest key was found, unless among all.
+func (r *RuleSummary) busiestKeyScope() string {
+	if r.OtherLimits == nil {
+		return ""
+	}
+	return " (among those limited to " + grouped(r.Limit) + ")"
+}
+
+// comparisonNote says what the limits that are compared leave as it is, or is empty.
+func (r *RuleSummary) comparisonNote() string {
+	if r.OtherLimits == nil {
+		return ""
+	}
+	return "Each takes the place of " + grouped(r.Limit) + " only. Other limits stay, with the row's window."
 }
 
 // A figureTable has a name and some figures in each row.
@@ -100,6 +120,10 @@ func (s *Summary) comparisonTable(r *RuleSummary, nameOf func(Outcome) string) (
 	}
 	t.addColumn(r.verb(), func(i int) string { return grouped(c[i].Refusals()) })
 	t.addColumn("share", func(i int) string { return percent(c[i].Refusals(), s.Requests) })
+	if s.Counting != nil {
+		t.addColumn("counted", func(i int) string { return grouped(c[i].Refusals() - c[i].uncountedRefusals()) })
+		t.addColumn("uncounted", func(i int) string { return grouped(c[i].uncountedRefusals()) })
+	}
 	if r.Units != nil {
 		t.addColumn(showKey(r.Cost)+" refused", func(i int) string {
 			return lowerBound(c[i].Units.Refused, c[i].Units.AtLeast && c[i].Units.Refused > 0)
@@ -108,8 +132,14 @@ func (s *Summary) comparisonTable(r *RuleSummary, nameOf func(Outcome) string) (
 	if len(r.Key) > 0 {
 		t.addColumn("keys refused", func(i int) string { return grouped(c[i].KeysRefused) })
 	}
+	if r.Bans != nil {
+		t.addColumn("bans", func(i int) string { return grouped(c[i].Bans.Started) })
+	}
 	if len(s.Rules) > 1 && !r.Shadow {
 		t.addColumn("refused by any rule", func(i int) string { return grouped(c[i].PolicyRefused) })
+		if s.Counting != nil {
+			t.addColumn("of them uncounted", func(i int) string { return grouped(*c[i].PolicyRefusedUncounted) })
+		}
 	}
 	return t
 }
@@ -122,15 +152,30 @@ type keyTable struct {
 
 // keyTables returns the lists of a rule's keys that are not empty.
 func (r *RuleSummary) keyTables() (tables []keyTable) {
-	if len(r.Key) == 0 || len(r.MostRefused) == 0 {
+	if len(r.Key) == 0 {
 		return nil
 	}
-	keys := r.MostRefused
-	t := keyTable{Title: "most refused keys"}
+	if len(r.MostRefused) > 0 {
+		tables = append(tables, r.keyTable("most refused keys", r.MostRefused, func(k KeyRefusals) int { return k.Refused }))
+	}
+	if len(r.MostRefusedUncounted) > 0 {
+		tables = append(tables, r.keyTable("keys with uncounted refusals", r.MostRefusedUncounted, func(k KeyRefusals) int { return *k.RefusedUncounted }))
+	}
+	return tables
+}
+
+func (r *RuleSummary) keyTable(title string, keys []KeyRefusals, rankedBy func(KeyRefusals) int) keyTable {
+	t := keyTable{Title: title}
 	for _, key := range keys {
-		t.Rows = append(t.Rows, figureRow{Name: key.Key, Refusals: key.Refused})
+		t.Rows = append(t.Rows, figureRow{Name: key.Key, Refusals: rankedBy(key)})
 	}
 	t.addColumn(r.verb(), func(i int) string { return grouped(keys[i].Refused) })
+	if r.RefusedUncounted != nil {
+		t.addColumn("uncounted", func(i int) string { return grouped(*keys[i].RefusedUncounted) })
+	}
+	if r.Bans != nil {
+		t.addColumn("bans", func(i int) string { return grouped(*keys[i].Bans) })
+	}
 	t.addColumn("requests", func(i int) string { return grouped(keys[i].Requests) })
-	return append(tables, t)
+	return t
 }

@@ -5,8 +5,9 @@ import { h } from "./dom.js";
 import { readoutOf } from "./readout.js";
 
 /**
- * Requests that would be refused are among those allowed. Zeros may be left out.
- * @typedef {{allowed?: number, would_refuse?: number, refused?: number}} Tally
+ * Requests that would be refused are among those allowed, and the uncounted among those
+ * refused. Zeros may be left out.
+ * @typedef {{allowed?: number, would_refuse?: number, refused?: number, refused_uncounted?: number}} Tally
  */
 
 /** @param {number} n */
@@ -26,8 +27,10 @@ export const sum = (list, pick) => list.reduce((total, item) => total + (pick(it
 const requestsIn = ({ allowed = 0, refused = 0 }) => allowed + refused;
 
 /** @param {Tally} tally */
-const describeTally = ({ allowed = 0, would_refuse = 0, refused = 0 }) =>
-  `${grouped(allowed)} allowed, ${grouped(refused)} refused` + (would_refuse ? `, ${grouped(would_refuse)} would be refused` : "");
+const describeTally = ({ allowed = 0, would_refuse = 0, refused = 0, refused_uncounted = 0 }) =>
+  `${grouped(allowed)} allowed, ${grouped(refused)} refused` +
+  (refused_uncounted ? ` (${grouped(refused_uncounted)} uncounted)` : "") +
+  (would_refuse ? `, ${grouped(would_refuse)} would be refused` : "");
 
 /**
  * Returns a round number, of at least most, whose half is whole too.
@@ -44,8 +47,8 @@ function axisTop(most) {
  * @param {Tally} tally
  * @param {number} full how many requests fill the bar
  */
-function pieces({ allowed = 0, would_refuse = 0, refused = 0 }, full) {
-  return Object.entries({ allowed: allowed - would_refuse, "would-refuse": would_refuse, refused })
+function pieces({ allowed = 0, would_refuse = 0, refused = 0, refused_uncounted = 0 }, full) {
+  return Object.entries({ allowed: allowed - would_refuse, "would-refuse": would_refuse, refused: refused - refused_uncounted, uncounted: refused_uncounted })
     .filter(([, count]) => count > 0)
     .map(([outcome, count]) => h(`i.${outcome}`, { style: `flex-basis: ${percent(count / full)}` }));
 }
@@ -64,6 +67,7 @@ export function trafficChart({ columns, nameOf, ticks, caption, shadows }) {
   const total = {
     allowed: sum(columns, (c) => c.allowed),
     refused: sum(columns, (c) => c.refused),
+    refused_uncounted: sum(columns, (c) => c.refused_uncounted),
     would_refuse: sum(columns, (c) => c.would_refuse),
   };
   const peak = Math.max(...columns.map(requestsIn));
@@ -82,6 +86,7 @@ export function trafficChart({ columns, nameOf, ticks, caption, shadows }) {
     h("dl.totals", {},
       figure("allowed", "Allowed", total.allowed),
       figure("refused", "Refused", total.refused),
+      total.refused_uncounted > 0 && figure("uncounted", "Of them uncounted", total.refused_uncounted),
       (shadows || total.would_refuse > 0) && figure("would-refuse", "Would be refused", total.would_refuse)),
     readoutOf(plot),
     plot,
