@@ -25,6 +25,7 @@ type serveFlags struct {
 	policyFlags
 	server                           server.Config
 	store, secret, token, adminToken secretFlag
+	grpcToken                        secretFlag
 	data, maxMemory                  string
 	logFormat, logLevel              string
 }
@@ -58,6 +59,8 @@ func newServeCommand() *cobra.Command {
 	flags.BoolVar(&c.Store.NoSync, "no-sync", false, "acknowledge admissions before the disk has synced them")
 	f.token.register(flags, "token", "the `TOKEN` that decisions, metrics and proxies need")
 	flags.BoolVar(&c.NoToken, "no-token", false, "let anyone who reaches a non-loopback address make decisions")
+	f.grpcToken.register(flags, "grpc-token", "the `TOKEN` that --grpc-listen needs (default: --token)")
+	flags.BoolVar(&c.GRPCNoToken, "grpc-no-token", false, "ask for no token on --grpc-listen, as Contour needs; HTTP keeps its own")
 	f.adminToken.register(flags, "admin-token", "the `TOKEN` for reset and the console (default: made in --data)")
 	flags.StringArrayVar(&c.Hosts, "allow-host", nil, "a DNS `NAME` by which callers without a token reach the server; repeatable")
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "serve TLS with the certificate in a PEM `FILE`")
@@ -179,11 +182,28 @@ func (f *serveFlags) resolveAccess() (err error) {
 	if c.NoToken && c.Token != "" {
 		return errors.New("--token and --no-token are both set: use one of them")
 	}
+	if err := f.resolveGRPCAccess(); err != nil {
+		return err
+	}
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return errors.New("TLS needs both --tls-cert and --tls-key")
 	}
 	c.AdminToken, err = f.adminToken.token()
 	return err
+}
+
+func (f *serveFlags) resolveGRPCAccess() (err error) {
+	c := &f.server
+	c.GRPCToken, err = f.grpcToken.token()
+	switch {
+	case err != nil:
+		return err
+	case c.GRPCToken != "" && c.GRPCNoToken:
+		return errors.New("--grpc-token and --grpc-no-token are both set: use one of them")
+	case (c.GRPCToken != "" || c.GRPCNoToken) && c.GRPCListen == "":
+		return errors.New("--grpc-token and --grpc-no-token are for Envoy's port: give --grpc-listen too")
+	}
+	return nil
 }
 
 func (f *serveFlags) resolveLogger(stderr io.Writer) error {

@@ -274,6 +274,9 @@ func TestServeRefusesWhatCannotBeMeant(t *testing.T) {
 		args   []string
 	}{
 		{2, "--no-token", []string{"--listen", ":0"}},
+		{2, "--grpc-no-token", []string{"--listen", "127.0.0.1:0", "--grpc-listen", ":0"}},
+		{2, "give --grpc-listen", []string{"--grpc-no-token"}},
+		{2, "both set", []string{"--grpc-listen", "127.0.0.1:0", "--grpc-no-token", "--grpc-token", "grpc-token-0123456789"}},
 		{2, "at least 16", []string{"--token", "short"}},
 		{2, "is empty", []string{"--secret", ""}},
 		{2, "use one of them", []string{"--store", "memory", "--store-file", "x"}},

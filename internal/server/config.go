@@ -37,6 +37,9 @@ type Config struct {
 	// unless NoToken is set.
 	Token   token.Token
 	NoToken bool
+	// GRPCToken replaces Token on Envoy's port. With GRPCNoToken, that port needs none.
+	GRPCToken   token.Token
+	GRPCNoToken bool
 	// AdminToken is for resets and the console. If it is empty, the data folder's is used.
 	AdminToken token.Token
 	// Hosts are further names by which callers without a token reach the server.

@@ -9,26 +9,34 @@ import (
 )
 
 // ErrExposed reports an address that others could reach without a token.
-var ErrExposed = errors.New("not a loopback address, so others could spend anyone's quota: " +
-	"give --token-file, or --no-token if the network admits only your own services")
+var ErrExposed = errors.New("not a loopback address, so others could spend anyone's quota")
 
 func (s *Server) bindPorts(ctx context.Context) (err error) {
-	s.listener, err = s.listen(ctx, "--listen", s.config.Listen)
+	s.listener, err = listen(ctx, "--listen", s.config.Listen, s.config.httpExposure())
 	if err != nil || s.config.GRPCListen == "" {
 		return err
 	}
-	s.grpcListener, err = s.listen(ctx, "--grpc-listen", s.config.GRPCListen)
+	s.grpcListener, err = listen(ctx, "--grpc-listen", s.config.GRPCListen, s.config.grpcExposure())
 	return err
 }
 
+// httpExposure returns the error for serving HTTP beyond loopback, or nil if that is allowed.
+func (c *Config) httpExposure() error {
+	if c.Token != "" || c.NoToken {
+		return nil
+	}
+	return fmt.Errorf("%w: give --token-file, or --no-token if the network admits only your own services", ErrExposed)
+}
+
 // listen checks the address before it binds it, so that nothing is exposed even for a moment.
-func (s *Server) listen(ctx context.Context, flag, address string) (net.Listener, error) {
+// If exposure is an error, the address must be on loopback.
+func listen(ctx context.Context, flag, address string, exposure error) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; want HOST:PORT, such as %s", flag, err, DefaultAddress)
 	}
-	if !resolved.IP.IsLoopback() && s.config.Token == "" && !s.config.NoToken {
-		return nil, fmt.Errorf("%s %s: %w", flag, address, ErrExposed)
+	if !resolved.IP.IsLoopback() && exposure != nil {
+		return nil, fmt.Errorf("%s %s: %w", flag, address, exposure)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", resolved.String())
 	if err != nil {

@@ -92,7 +92,7 @@ func (s *Server) resolveAdminToken() error {
 		}
 		s.config.AdminToken = stored
 	}
-	if s.config.AdminToken == s.config.Token {
+	if s.config.AdminToken == s.config.Token || s.config.AdminToken == s.config.GRPCToken {
 		return errors.New("the token for decisions is the admin token too, so every client could reset limits: give another")
 	}
 	return nil
