@@ -23,12 +23,13 @@ func NewDecisionEncoder(rules []rollcap.Rule) *DecisionEncoder {
 
 // AppendMembers appends a decision's members without the braces, so that the
 // caller can add its own. "remaining" is null if no rule limits the request.
-// "would_refuse" appears only if it names a rule, and "degraded" only if true.
+// "would_refuse" appears only if it names a rule, and "banned", "repeated" and "degraded"
+// only if true.
 func (e *DecisionEncoder) AppendMembers(dst []byte, d rollcap.Decision, refusedBy, wouldRefuse RuleSet) []byte {
 	dst = append(dst, `"allowed":`...)
 	dst = strconv.AppendBool(dst, d.Allowed)
 	dst = append(dst, `,"remaining":`...)
-	dst = appendRemaining(dst, d.Remaining)
+	dst = appendUnits(dst, d.Remaining)
 	dst = append(dst, `,"retry_after_ms":`...)
 	dst = appendMillis(dst, d.RetryAfter)
 	dst = append(dst, `,"refused_by":`...)
@@ -36,6 +37,12 @@ func (e *DecisionEncoder) AppendMembers(dst []byte, d rollcap.Decision, refusedB
 	if !wouldRefuse.Empty() {
 		dst = append(dst, `,"would_refuse":`...)
 		dst = e.appendNames(dst, wouldRefuse)
+	}
+	if d.Banned {
+		dst = append(dst, `,"banned":true`...)
+	}
+	if d.Repeated {
+		dst = append(dst, `,"repeated":true`...)
 	}
 	if d.Degraded {
 		dst = append(dst, `,"degraded":true`...)
@@ -56,11 +63,30 @@ func (e *DecisionEncoder) appendNames(dst []byte, rules RuleSet) []byte {
 	return append(dst, ']')
 }
 
-func appendRemaining(dst []byte, remaining int) []byte {
-	if remaining == rollcap.Unlimited {
+// AppendUsage appends one rule's view of a request as an object. The limit is the request's own.
+func (e *DecisionEncoder) AppendUsage(dst []byte, rule, limit int, window time.Duration, status rollcap.Status) []byte {
+	dst = append(dst, `{"name":`...)
+	dst = append(dst, e.quotedNames[rule]...)
+	dst = append(dst, `,"limit":`...)
+	dst = appendUnits(dst, limit)
+	dst = append(dst, `,"window_ms":`...)
+	dst = appendMillis(dst, window)
+	dst = append(dst, `,"remaining":`...)
+	dst = appendUnits(dst, status.Remaining)
+	dst = append(dst, `,"retry_after_ms":`...)
+	dst = appendMillis(dst, status.RetryAfter)
+	if status.Banned {
+		dst = append(dst, `,"banned":true`...)
+	}
+	return append(dst, '}')
+}
+
+// appendUnits appends a number, or null for unlimited.
+func appendUnits(dst []byte, units int) []byte {
+	if units == rollcap.Unlimited {
 		return append(dst, "null"...)
 	}
-	return strconv.AppendInt(dst, int64(remaining), 10)
+	return strconv.AppendInt(dst, int64(units), 10)
 }
 
 // appendMillis appends a wait in milliseconds, rounded up, or null for never.

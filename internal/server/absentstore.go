@@ -16,6 +16,10 @@ type absentStore struct{}
 func (absentStore) Open(context.Context, string, []store.Rule) (store.Ledger, error) {
 	return absentStore{}, nil
 }
+
+// SupportsMode answers for the shared stores, which have every mode.
+func (absentStore) SupportsMode(store.Mode) bool { return true }
+
 func (absentStore) Decide(context.Context, *store.Call) error               { return errNotConnected }
 func (absentStore) Refund(context.Context, store.Ticket, []store.Log) error { return errNotConnected }
 func (absentStore) Reset(context.Context, []store.Log) error                { return errNotConnected }

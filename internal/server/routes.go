@@ -77,7 +77,7 @@ func notFound(w http.ResponseWriter, _ *http.Request) {
 // serveMetrics counts the gathered metrics and their compressor against the connection,
 // since they stay in memory until the client has read them.
 func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request) {
-	const compressorBytes, bytesPerPolicy = 1 << 20, 4 << 10
+	const compressorBytes, bytesPerPolicy = 1 << 20, 6 << 10
 	release := connbudget.CountExtra(r, compressorBytes+bytesPerPolicy*len(s.service.Policies()))
 	defer release()
 	s.metrics.handler.ServeHTTP(w, r)

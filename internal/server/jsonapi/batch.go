@@ -64,7 +64,7 @@ func (x *exchange) replyWithResults(calls []service.Call) {
 
 var (
 	batchMembers = members{"requests"}
-	itemMembers  = members{"fields", "cost", "peek"}
+	itemMembers  = members{"fields", "cost", "id", "explain", "peek"}
 )
 
 // batch reads a batch's calls into the memory of an earlier batch's.

@@ -1,6 +1,7 @@
 package jsonapi
 
 import (
+	"fmt"
 	"math"
 	"net/http"
 	"strconv"
@@ -23,12 +24,12 @@ func (a *API) Peek(w http.ResponseWriter, r *http.Request) {
 	a.serve(w, r, func(x *exchange) (int, error) { return x.decide(rollcap.Request{Peek: true}) })
 }
 
-// Reserve is Allow with a ticket for Refund.
+// Reserve is Allow with a ticket for Refund or Settle.
 func (a *API) Reserve(w http.ResponseWriter, r *http.Request) {
 	a.serve(w, r, func(x *exchange) (int, error) { return x.decide(rollcap.Request{Reserve: true}) })
 }
 
-// decide judges the request in the body. Only the Peek and Reserve of kind are set.
+// decide judges the request in the body. Only the Peek, Reserve and Charge of kind are set.
 func (x *exchange) decide(kind rollcap.Request) (int, error) {
 	c := &x.call
 	c.Reuse(kind)
@@ -62,7 +63,7 @@ func (x *exchange) appendDecision(c *service.Call) {
 	x.reply = append(x.reply, '}')
 }
 
-var callMembers = members{"fields", "cost"}
+var callMembers = members{"fields", "cost", "id", "explain"}
 
 // call reads the body of a decision, or one request of a batch.
 func (d *decoder) call(c *service.Call, allowed members) {
@@ -71,19 +72,36 @@ func (d *decoder) call(c *service.Call, allowed members) {
 		case "fields":
 			c.Values = d.fields(c.Values)
 		case "cost":
-			c.Cost = d.cost()
+			c.Cost = d.cost(1)
+		case "id":
+			c.ID = d.id()
+		case "explain":
+			c.Explain = d.bool(`"explain" is not true or false`)
 		case "peek":
 			c.Peek = d.bool(`"peek" is not true or false`)
 		}
 	})
+	if c.Peek && c.ID != "" {
+		d.fail(`a peek records nothing, so it takes no "id"`)
+	}
 }
 
-// cost takes any whole number. One too large for an int is above every limit.
-func (d *decoder) cost() int {
+// id takes only a string, because JavaScript rounds a large number, and two requests could
+// then pass for one.
+func (d *decoder) id() string {
+	id := d.string(`"id" is not a string`)
+	if id == "" || len(id) > rollcap.MaxIDBytes {
+		d.fail(fmt.Sprintf(`"id" has %d bytes, want 1 to %d`, len(id), rollcap.MaxIDBytes))
+	}
+	return id
+}
+
+// cost takes any whole number from least up. One too large for an int is above every limit.
+func (d *decoder) cost(least int) int {
 	text, kind := d.value()
 	cost, _ := strconv.ParseFloat(text, 64) // out of range, it is infinite
-	if kind != jsontext.KindNumber || cost < 1 || cost != math.Trunc(cost) {
-		d.fail(`"cost" is not a whole number of 1 or more`)
+	if kind != jsontext.KindNumber || cost < float64(least) || cost != math.Trunc(cost) {
+		d.fail(fmt.Sprintf(`"cost" is not a whole number of %d or more`, least))
 		return 0
 	}
 	return int(min(cost, policy.MaxCost))

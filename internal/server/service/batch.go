@@ -83,7 +83,7 @@ func (p *Policy) judgeTogether(ctx context.Context, calls []*Call) {
 				return
 			}
 			c := calls[next]
-			c.Err = p.Judge(ctx, c.Request, &c.Result)
+			c.Err = p.judge(ctx, c.ID, c.Request, &c.Result)
 			unjudged.Done()
 		}
 	}
@@ -111,6 +111,11 @@ func (p *Policy) planRounds(ctx context.Context, calls []Call) (rounds [][]*Call
 			continue
 		}
 		round := 0
+		// Calls that repeat each other have the same logs, or else none but their id's.
+		byID := c.ID != "" && !slices.ContainsFunc(c.Checks, isEnforced)
+		if byID {
+			round = next[log{key: c.ID}]
+		}
 		for _, check := range c.Checks {
 			round = max(round, next[log{check.Rule, check.Key}])
 		}
@@ -119,6 +124,9 @@ func (p *Policy) planRounds(ctx context.Context, calls []Call) (rounds [][]*Call
 				next[log{check.Rule, check.Key}] = round + 1
 			}
 		}
+		if byID {
+			next[log{key: c.ID}] = round + 1
+		}
 		if round == len(rounds) {
 			rounds = append(rounds, nil)
 		}
@@ -126,3 +134,5 @@ func (p *Policy) planRounds(ctx context.Context, calls []Call) (rounds [][]*Call
 	}
 	return rounds
 }
+
+func isEnforced(c rollcap.Check) bool { return hasCost(c) && !c.Shadow }

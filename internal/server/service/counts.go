@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/rollcap/rollcap"
@@ -18,6 +19,17 @@ type Counts struct {
 	// WouldRefuse and Degraded are parts of Allowed: what a shadow rule would have
 	// refused, and what was admitted unjudged. They are counted after Allowed.
 	WouldRefuse, Degraded atomic.Int64
+	// Banned is the part of Refused that met a ban or started one.
+	Banned atomic.Int64
+	// Unmatched is the part of Allowed to which no rule applied.
+	Unmatched atomic.Int64
+	// Charged and Settled count the charges and the settles that were recorded.
+	Charged, Settled atomic.Int64
+	// Repeated counts the repeats of admissions, charges and settles, which are in none of
+	// the counts above.
+	Repeated atomic.Int64
+	// Local counts the answers that came from this instance's memory in an outage.
+	Local atomic.Int64
 	// Invalid counts the clients' errors, and Failed the store's.
 	Invalid, Failed atomic.Int64
 	// Abandoned requests lost their client before they were answered.
@@ -45,19 +57,59 @@ func (p *Policy) inheritCounts(old *Policy) {
 
 // CountDecision adds a decision to the totals. Judge does so itself, except for a peek.
 func (p *Policy) CountDecision(ctx context.Context, checks []rollcap.Check, result *rollcap.Result) {
+	unjudged := result.Degraded && p.FailOpen
+	if result.Degraded && !unjudged {
+		p.countLocal(ctx)
+	}
+	if result.Repeated {
+		p.Counts.Repeated.Add(1)
+		return
+	}
 	refusing := p.countRules(checks, result)
 	if !result.Allowed {
 		p.Counts.Refused.Add(1)
+		if result.Banned {
+			p.Counts.Banned.Add(1)
+		}
 		return
 	}
 	p.Counts.Allowed.Add(1)
+	if !anyRuleApplies(checks) {
+		p.Counts.Unmatched.Add(1)
+	}
 	if !refusing.Empty() { // these can only be shadow rules
 		p.Counts.WouldRefuse.Add(1)
 	}
-	if result.Degraded {
+	if unjudged {
 		p.Counts.Degraded.Add(1)
 		p.failedLog.Error(ctx, "request admitted unjudged", rollcap.ErrUnavailable, slog.String("policy", p.Name))
 	}
+}
+
+// anyRuleApplies reports whether some check has a key, even one that is unlimited.
+func anyRuleApplies(checks []rollcap.Check) bool {
+	for i := range checks {
+		if checks[i].Key != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Policy) countCharge(ctx context.Context, checks []rollcap.Check, result *rollcap.Result) {
+	if result.Degraded {
+		p.countLocal(ctx)
+	}
+	if result.Repeated {
+		p.Counts.Repeated.Add(1)
+	} else if slices.ContainsFunc(checks, hasCost) {
+		p.Counts.Charged.Add(1)
+	}
+}
+
+func (p *Policy) countLocal(ctx context.Context) {
+	p.Counts.Local.Add(1)
+	p.failedLog.Error(ctx, "request judged locally", rollcap.ErrUnavailable, slog.String("policy", p.Name))
 }
 
 // countRules counts a request once in each rule that it did not fit, and returns those rules.

@@ -17,7 +17,12 @@ type Call struct {
 	// Values and Cost are the request's fields and cost, as the protocol read them.
 	Values policy.Values
 	Cost   int
-	// The protocol sets the Request's Peek or Reserve. Decide fills in a check for each rule that applies.
+	// ID, if set, makes a retry of the request a repeat.
+	ID string
+	// Explain asks for each rule's view in the reply.
+	Explain bool
+	// The protocol sets the Request's Peek, Reserve or Charge. Decide fills in a check for
+	// each rule that applies.
 	rollcap.Request
 	// Result has one status for each check.
 	Result rollcap.Result
@@ -26,11 +31,12 @@ type Call struct {
 }
 
 // Reuse empties a call but keeps its memory. The call then has no fields, a cost of 1,
-// and the Peek and Reserve of kind.
+// and the Peek, Reserve and Charge of kind.
 func (c *Call) Reuse(kind rollcap.Request) {
 	clear(c.Values)
 	kind.Checks = c.Checks[:0]
 	c.Values, c.Cost, c.Request = c.Values[:0], 1, kind
+	c.ID, c.Explain = "", false
 }
 
 // Decide turns a call's fields into checks, and judges them. After an error, the call's
@@ -39,7 +45,7 @@ func (p *Policy) Decide(ctx context.Context, c *Call) error {
 	if err := p.makeChecks(ctx, c); err != nil {
 		return err
 	}
-	return p.Judge(ctx, c.Request, &c.Result)
+	return p.judge(ctx, c.ID, c.Request, &c.Result)
 }
 
 func (p *Policy) makeChecks(ctx context.Context, c *Call) (err error) {
@@ -51,11 +57,21 @@ func (p *Policy) makeChecks(ctx context.Context, c *Call) (err error) {
 	return err
 }
 
+func hasCost(c rollcap.Check) bool { return !c.Skip && !c.NoCost }
+
 // Judge passes checks to the limiter, and times and counts the result. It is for a protocol
 // that makes its own checks from the policy's rules, any number from each.
 func (p *Policy) Judge(ctx context.Context, request rollcap.Request, result *rollcap.Result) error {
+	return p.judge(ctx, "", request, result)
+}
+
+func (p *Policy) judge(ctx context.Context, id string, request rollcap.Request, result *rollcap.Result) error {
+	limiter := p.limiter
+	if id != "" {
+		limiter = limiter.WithID(id)
+	}
 	began := time.Since(processStart)
-	err := p.limiter.Do(ctx, request, result)
+	err := limiter.Do(ctx, request, result)
 	if p.observe != nil {
 		p.observe((time.Since(processStart) - began).Seconds())
 	}
@@ -63,7 +79,9 @@ func (p *Policy) Judge(ctx context.Context, request rollcap.Request, result *rol
 		p.CountError(ctx, err)
 		return err
 	}
-	if !request.Peek {
+	if request.Charge {
+		p.countCharge(ctx, request.Checks, result)
+	} else if !request.Peek {
 		p.CountDecision(ctx, request.Checks, result)
 	}
 	return nil

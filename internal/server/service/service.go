@@ -8,6 +8,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"slices"
@@ -67,8 +68,12 @@ type Service struct {
 	inMemory bool
 	logger   *slog.Logger
 	timers   Timers
-	tickets  atomic.Pointer[sealer]
 	recent   recentRefusals
+
+	tickets atomic.Pointer[sealer]
+	// ownTickets has a secret that no other process knows. Until the shared one has come,
+	// it seals the tickets of local answers, which hold keys.
+	ownTickets *sealer
 
 	current atomic.Pointer[policySet]
 	// batchSlots has a slot for each request in the batches under way.
@@ -87,6 +92,7 @@ func New(ctx context.Context, config Config) (*Service, error) {
 		storage:    config.Storage,
 		logger:     cmp.Or(config.Logger, slog.Default()),
 		timers:     config.Timers,
+		ownTickets: newSealer([]byte(rand.Text()), nil),
 		batchSlots: semaphore.NewWeighted(max(config.BatchRequests, MaxBatch)),
 	}
 	s.SetTicketSecret(config.TicketSecret)
