@@ -3,20 +3,23 @@ package rollcap
 import (
 	"context"
 	"strings"
+	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/rollcap/rollcap/store"
 )
 
 // Allow judges a request now and, if it fits every rule, records it in all.
-func (l *Limiter) Allow(ctx context.Context, keys ...string) (Decision, error) {
+func (l *Limiter) Allow(ctx context.Context, keys ...string) (d Decision, err error) {
 	if len(keys) == 1 && l.hasShortWay() && !invalidKey(keys[0]) && ctx.Err() == nil {
-		v, ok := l.local.SpendOne(keys[0], int64(l.cost))
+		v, ok := l.local.SpendOne(keys[0], int64(l.cost), l.firstBanRule)
 		if ok {
-			return newDecision(v.Room, v.Wait), nil
+			return Decision{Allowed: v.Wait == 0, Remaining: int(v.Room), RetryAfter: duration(v.Wait)}, nil
 		}
 	}
-	return l.judge(ctx, store.Spend, store.Clock, keys, nil)
+	_, err = l.judge(ctx, store.Spend, store.Clock, keys, &d)
+	return d, err
 }
 
 // hasShortWay reports whether a plain request may skip the general call.
@@ -29,8 +32,9 @@ func (l *Limiter) needsPlan() bool { return l.bans || l.chargesAfter || l.id != 
 
 // Peek answers as Allow would, but changes nothing. If it allows, Remaining is
 // the room before spending.
-func (l *Limiter) Peek(ctx context.Context, keys ...string) (Decision, error) {
-	return l.judge(ctx, store.Peek, store.Clock, keys, nil)
+func (l *Limiter) Peek(ctx context.Context, keys ...string) (d Decision, err error) {
+	_, err = l.judge(ctx, store.Peek, store.Clock, keys, &d)
+	return d, err
 }
 
 // AllowAt is Allow at a given time, for replays and tests on a memory store.
@@ -53,19 +57,13 @@ func (l *Limiter) PeekAt(ctx context.Context, t time.Time, keys ...string) (Deci
 // larger array on every call would add a tenth to an Allow with two rules.
 const fewChecks, manyChecks = 2, 16
 
-// judge decides a request that has one key for each rule. ticket receives the ticket of
-// a reservation, and is nil for any other call.
-func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string, ticket *store.Ticket) (Decision, error) {
-	if l.needsPlan() {
-		request := Request{Peek: op == store.Peek}
-		if at != store.Clock {
-			request.At = time.UnixMicro(at)
-		}
-		result, err := l.doWithKeys(ctx, request, keys)
-		return result.Decision, err
-	}
+// judge decides a request that has one key for each rule, and sets d unless it fails.
+func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string, d *Decision) (store.Ticket, error) {
 	if err := l.validate(keys); err != nil {
-		return Decision{}, err
+		return 0, err
+	}
+	if l.needsPlan() {
+		return 0, l.judgeByPlan(ctx, op, at, keys, d)
 	}
 	// The keys go straight into an array. Stored through a slice, they would move to the heap.
 	call := store.Call{At: at, Op: op}
@@ -91,16 +89,54 @@ func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []strin
 		c := &call.Checks[i]
 		c.Rule, c.Cost, c.Limit = i, int64(l.cost), int64(l.rules[i].Limit)
 	}
-	d, err := l.decide(ctx, &call)
-	if op == store.Reserve {
-		*ticket = call.Ticket
+	degraded, err := l.decide(ctx, &call)
+	if err != nil {
+		return 0, err
 	}
-	return d, err
+	l.sumUp(d, &call, degraded)
+	return call.Ticket, nil
 }
 
-func (l *Limiter) judgeAt(ctx context.Context, op store.Op, t time.Time, keys []string) (Decision, error) {
-	if err := validateTime(t); err != nil {
-		return Decision{}, err
+// A workspace is the memory of a call to judgeByPlan.
+type workspace struct {
+	checks []store.Check
+	keys   []byte
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// judgeByPlan is judge for an allow or a peek that needs a plan. It works on copies of the
+// keys, so that the callers of Allow can keep theirs on the stack.
+func (l *Limiter) judgeByPlan(ctx context.Context, op store.Op, at int64, keys []string, d *Decision) error {
+	if err := l.validateID(); err != nil {
+		return err
 	}
-	return l.judge(ctx, op, t.UnixMicro(), keys, nil)
+	work := workspaces.Get().(*workspace)
+	checks, text := work.checks[:0], work.keys[:0]
+	for i, key := range keys {
+		text = append(text, key...)
+		log := store.Log{Rule: i, Key: unsafe.String(&text[len(text)-len(key)], len(key))}
+		checks = l.plan.AppendAdmission(checks, store.Check{Log: log, Cost: multiplyCosts(1, l.cost), Limit: int64(l.rules[i].Limit)})
+	}
+	if l.id != "" {
+		start := len(text)
+		text = l.appendIDKey(text, allowID, checks)
+		checks = l.plan.AppendOnce(checks, unsafe.String(&text[start], len(text)-start))
+	}
+	call := store.Call{Checks: checks, At: at, Op: op}
+	degraded, err := l.decide(ctx, &call)
+	if err == nil {
+		l.sumUp(d, &call, degraded)
+	}
+	work.checks, work.keys = checks, text
+	workspaces.Put(work)
+	return err
+}
+
+func (l *Limiter) judgeAt(ctx context.Context, op store.Op, t time.Time, keys []string) (d Decision, err error) {
+	if err := validateTime(t); err != nil {
+		return d, err
+	}
+	_, err = l.judge(ctx, op, t.UnixMicro(), keys, &d)
+	return d, err
 }

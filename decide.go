@@ -38,55 +38,50 @@ type Decision struct {
 	RetryAfter time.Duration
 }
 
-// decide passes a valid call to the store, which writes a verdict into each check.
-func (p *policy) decide(ctx context.Context, call *store.Call) (Decision, error) {
-	if err := p.usable(ctx); err != nil {
-		return Decision{}, err
+// decide passes a valid call to the store, which writes a verdict into each check. It
+// reports whether the verdicts were reached without the store.
+func (p *policy) decide(ctx context.Context, call *store.Call) (degraded bool, err error) {
+	err = p.usable(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case p.local != nil:
+		err = p.local.Decide(ctx, call)
+	case p.fallback != nil && p.fallback.storeDown.Load():
+		return true, p.fallback.decide(ctx, call)
+	default:
+		err = p.decideOnCopy(ctx, call)
 	}
-	if p.fallback != nil && p.fallback.storeDown.Load() && call.At == store.Clock {
-		return p.fallback.decide(ctx, call)
-	}
-	err := p.ask(ctx, call)
 	switch {
 	case err == nil:
-		return decisionOf(call), nil
+		return false, nil
 	case errors.Is(err, ErrUnavailable):
 		return p.decideInOutage(ctx, call, err)
-	case errors.Is(err, ErrMemoryCap) && p.bans:
+	case errors.Is(err, ErrMemoryCap) && p.bans && call.Op != store.Peek:
 		return p.refuseWithoutBan(ctx, call, err)
 	default:
-		return Decision{}, err
+		return false, err
 	}
-}
-
-func (p *policy) ask(ctx context.Context, call *store.Call) error {
-	if p.local != nil {
-		return p.local.Decide(ctx, call)
-	}
-	return p.decideOnCopy(ctx, call)
 }
 
 // refuseWithoutBan keeps a refusal from becoming an error because the store is too full
 // to record its ban. Any other call keeps the error.
-func (p *policy) refuseWithoutBan(ctx context.Context, call *store.Call, full error) (Decision, error) {
+func (p *policy) refuseWithoutBan(ctx context.Context, call *store.Call, full error) (degraded bool, err error) {
 	call.Op = store.Peek
-	err := p.ask(ctx, call)
+	degraded, err = p.decide(ctx, call)
 	if err != nil || decision.Admitted(call) {
-		return Decision{}, full
+		return false, full
 	}
-	return decisionOf(call), nil
+	return degraded, nil
 }
 
-// decisionOf sums up a call that has been judged.
-func decisionOf(call *store.Call) Decision {
-	d := newDecision(decision.Combine(call.Checks))
-	d.Repeated = call.Repeated
-	d.Banned = !d.Allowed && decision.Banned(call.Checks)
-	return d
-}
-
-func newDecision(room, wait int64) Decision {
-	return Decision{Allowed: wait == 0, Remaining: int(room), RetryAfter: duration(wait)}
+// sumUp sets a decision from a call's verdicts. Returning one would add about 10 ns,
+// because the compiler keeps only smaller structs in registers.
+func (p *policy) sumUp(d *Decision, call *store.Call, degraded bool) {
+	room, wait := decision.Combine(call.Checks)
+	d.Allowed, d.Remaining, d.RetryAfter = wait == 0, int(room), duration(wait)
+	d.Degraded, d.Repeated = degraded, call.Repeated
+	d.Banned = p.bans && decision.Banned(call.Checks)
 }
 
 // decideOnCopy gives the ledger a copy of the call, since a ledger may keep a call that it

@@ -3,7 +3,6 @@ package rollcap
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
@@ -16,10 +15,10 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 	*result = Result{Checks: result.Checks[:0]}
 	if l.hasShortWay() && l.isPlain(&request) && ctx.Err() == nil {
 		check := &request.Checks[0]
-		v, ok := l.local.SpendOne(check.Key, multiplyCosts(check.Cost, l.cost))
+		v, ok := l.local.SpendOne(check.Key, multiplyCosts(check.Cost, l.cost), l.firstBanRule)
 		if ok {
-			result.Decision = newDecision(v.Room, v.Wait)
-			result.Checks = append(result.Checks, newStatus(v, false))
+			result.Allowed, result.Remaining, result.RetryAfter = v.Wait == 0, int(v.Room), duration(v.Wait)
+			result.Checks = appendStatus(result.Checks, v, false)
 			return nil
 		}
 	}
@@ -37,15 +36,14 @@ func (l *Limiter) isPlain(r *Request) bool {
 	return isUsual && c.Rule == l.rules[0].Name && !invalidKey(c.Key) && c.Cost >= 1
 }
 
-// doWithKeys is Do with a check for each rule. It copies the keys, so that the callers of
-// Allow who never come here can keep theirs on the stack.
+// doWithKeys is Do with a check for each rule.
 func (l *Limiter) doWithKeys(ctx context.Context, request Request, keys []string) (Result, error) {
 	if err := l.validateKeyCount(keys); err != nil {
 		return Result{}, err
 	}
 	checks := make([]Check, 0, fewChecks)
 	for i, key := range keys {
-		checks = append(checks, Check{Rule: l.rules[i].Name, Key: strings.Clone(key), Cost: 1})
+		checks = append(checks, Check{Rule: l.rules[i].Name, Key: key, Cost: 1})
 	}
 	request.Checks = checks
 	var result Result
@@ -53,50 +51,44 @@ func (l *Limiter) doWithKeys(ctx context.Context, request Request, keys []string
 	return result, err
 }
 
-// newCall validates all of a request but its checks, and returns a call without any.
-func (l *Limiter) newCall(request *Request) (store.Call, error) {
-	call := store.Call{At: store.Clock, WantNextFree: true}
+// startCall validates all of a request but its checks, and sets the rest of a call.
+func (l *Limiter) startCall(call *store.Call, request *Request) error {
+	call.At, call.WantNextFree = store.Clock, true
 	switch {
 	case len(request.Checks) < 1 || len(request.Checks) > MaxChecks:
-		return call, fmt.Errorf("%w: %d checks, want 1 to %d", ErrInvalid, len(request.Checks), MaxChecks)
+		return fmt.Errorf("%w: %d checks, want 1 to %d", ErrInvalid, len(request.Checks), MaxChecks)
 	case l.cost < 1:
-		return call, costError(l.cost)
+		return costError(l.cost)
 	case request.Peek && request.Reserve:
-		return call, fmt.Errorf("%w: a request cannot both peek and reserve", ErrInvalid)
+		return fmt.Errorf("%w: a request cannot both peek and reserve", ErrInvalid)
 	case request.Charge && (request.Peek || request.Reserve):
-		return call, fmt.Errorf("%w: a charge can neither peek nor reserve", ErrInvalid)
+		return fmt.Errorf("%w: a charge can neither peek nor reserve", ErrInvalid)
 	case request.Charge && !l.chargesAfter:
-		return call, fmt.Errorf("%w: no rule charges afterwards, so there is nothing to charge", ErrInvalid)
+		return fmt.Errorf("%w: no rule charges afterwards, so there is nothing to charge", ErrInvalid)
 	case request.Peek:
 		call.Op = store.Peek
 	case request.Reserve:
 		call.Op = store.Reserve
 	}
-	if l.id != "" {
-		if err := l.validateID(); err != nil {
-			return call, err
-		}
+	if request.At.IsZero() {
+		return nil
 	}
-	if !request.At.IsZero() {
-		if err := validateTime(request.At); err != nil {
-			return call, err
-		}
-		call.At = request.At.UnixMicro()
-	}
-	return call, nil
+	call.At = request.At.UnixMicro()
+	return validateTime(request.At)
 }
 
 // do turns a request into a store's call, and its verdicts into the result.
 func (l *Limiter) do(ctx context.Context, request *Request, result *Result) error {
-	call, err := l.newCall(request)
+	var call store.Call
+	err := l.startCall(&call, request)
 	if err != nil {
 		return err
 	}
 	var few [fewChecks]store.Check
 	checks := few[:0]
-	if len(request.Checks) > manyChecks {
-		checks = make([]store.Check, 0, len(request.Checks))
-	} else if l.mostChecks(request) > fewChecks {
+	if most := l.mostChecks(request); most > manyChecks {
+		checks = make([]store.Check, 0, most)
+	} else if most > fewChecks {
 		var many [manyChecks]store.Check
 		checks = many[:0]
 	}
@@ -104,14 +96,14 @@ func (l *Limiter) do(ctx context.Context, request *Request, result *Result) erro
 	if err != nil {
 		return err
 	}
-	d, err := l.decide(ctx, &call)
+	degraded, err := l.decide(ctx, &call)
 	if err != nil {
 		return err
 	}
-	result.Decision = d
+	l.sumUp(&result.Decision, &call, degraded)
 	result.Checks = l.appendStatuses(result.Checks, request, call.Checks)
-	if request.Reserve && l.recorded(d) {
-		result.Reservation = l.reservation(&call, d)
+	if request.Reserve && l.recorded(result.Decision) {
+		result.Reservation = l.reservation(&call, degraded)
 	}
 	return nil
 }
@@ -128,74 +120,90 @@ func (l *Limiter) mostChecks(request *Request) int {
 	return n
 }
 
-// appendChecks is the one place where a request becomes a store's checks.
+// appendChecks validates a request's checks, and appends the store's checks for them.
+// checks must have zeroed room for [Limiter.mostChecks].
 func (l *Limiter) appendChecks(checks []store.Check, request *Request) ([]store.Check, error) {
 	for i := range request.Checks {
 		c := &request.Checks[i]
-		rule := l.ruleIndex(c.Rule)
+		rule := i
+		if i >= len(l.rules) || l.rules[i].Name != c.Rule {
+			rule = l.ruleIndex(c.Rule)
+		}
 		if rule < 0 {
 			return nil, l.ruleNameError()
 		}
 		if l.skips(request, c) {
 			continue
 		}
-		check, err := l.newCheck(request, rule, c)
-		if err != nil {
-			return nil, err
-		}
-		for j := range checks {
-			if checks[j].Log == check.Log {
+		last := len(checks)
+		for j := range last {
+			if checks[j].Rule == rule && checks[j].Key == c.Key {
 				return nil, fmt.Errorf("%w: two checks put one key to %s, want one", ErrInvalid, l.rules[rule].label(rule))
 			}
 		}
+		checks = checks[:last+1]
+		check := &checks[last]
+		check.Rule, check.Key, check.Shadow = rule, c.Key, c.Shadow
+		if err := l.fillCheck(check, request, c); err != nil {
+			return nil, err
+		}
 		if request.Charge {
-			checks = l.plan.AppendCharge(checks, check)
-		} else {
-			checks = l.plan.AppendAdmission(checks, check)
+			checks = l.plan.AppendCharge(checks[:last], *check)
+		} else if l.bans || check.Cost == 0 { // otherwise the plan would change nothing
+			checks = l.plan.AppendAdmission(checks[:last], *check)
 		}
 	}
-	if l.id != "" {
-		checks = l.plan.AppendOnce(checks, l.idKey(request, checks))
+	if l.id == "" {
+		return checks, nil
 	}
-	return checks, nil
+	if err := l.validateID(); err != nil {
+		return nil, err
+	}
+	key := l.appendIDKey(make([]byte, 0, maxPlainIDKey), idKind(request), checks)
+	return l.plan.AppendOnce(checks, string(key)), nil
 }
 
 // skips reports whether a check on a known rule is left unjudged.
 func (p *policy) skips(request *Request, c *Check) bool {
-	if c.Skip || !c.NoCost && !request.Charge {
-		return c.Skip
-	}
+	return c.Skip || (c.NoCost || request.Charge) && p.hasNoUse(request, c)
+}
+
+// hasNoUse reports whether a check in a charge, or one with NoCost, would do nothing.
+func (p *policy) hasNoUse(request *Request, c *Check) bool {
 	chargesAfter := p.rules[p.ruleIndex(c.Rule)].ChargeAfter
 	if request.Charge {
 		return c.NoCost || !chargesAfter
 	}
-	return !chargesAfter && !(request.Reserve && p.canSettle)
+	canBeSettled := request.Reserve && p.canSettle
+	return !chargesAfter && !canBeSettled
 }
 
-// newCheck validates a check that is not skipped.
-func (l *Limiter) newCheck(request *Request, rule int, c *Check) (store.Check, error) {
-	check := store.Check{Log: store.Log{Rule: rule, Key: c.Key}, Limit: int64(l.rules[rule].Limit), Shadow: c.Shadow}
+// fillCheck validates c, and gives a check that has its log the cost, limit and Since.
+// A cost that is not yet known stays 0.
+func (l *Limiter) fillCheck(check *store.Check, request *Request, c *Check) error {
+	rule := &l.rules[check.Rule]
 	if invalidKey(c.Key) {
-		return check, l.keyError(rule, c.Key)
+		return l.keyError(check.Rule, c.Key)
 	}
-	costIsKnown := request.Charge || !c.NoCost && !l.rules[rule].ChargeAfter
+	costIsKnown := request.Charge || !c.NoCost && !rule.ChargeAfter
 	if costIsKnown && c.Cost < 1 {
-		return check, costError(c.Cost)
+		return costError(c.Cost)
 	}
 	if costIsKnown {
 		check.Cost = multiplyCosts(c.Cost, l.cost)
 	}
 	if c.Since != nil {
 		if !l.hasModes {
-			return check, lacksFeature("Check.Since")
+			return lacksFeature("Check.Since")
 		}
 		check.Since = max(c.Since.UnixMicro(), 0)
 	}
 	if c.Limit != nil {
 		check.Limit = int64(*c.Limit)
-		return check, validateLimit(*c.Limit)
+		return validateLimit(*c.Limit)
 	}
-	return check, nil
+	check.Limit = int64(rule.Limit)
+	return nil
 }
 
 // multiplyCosts cannot overflow. It caps each cost at a value that is still above every limit.
@@ -208,13 +216,21 @@ func (p *policy) appendStatuses(statuses []Status, request *Request, judged []st
 			statuses = append(statuses, Status{Remaining: Unlimited})
 			continue
 		}
+		if !p.bans {
+			statuses, judged = appendStatus(statuses, judged[0].Verdict, false), judged[1:]
+			continue
+		}
 		v, banned, rest := decision.Outcome(judged)
-		statuses = append(statuses, newStatus(v, banned))
-		judged = rest
+		statuses, judged = appendStatus(statuses, v, banned), rest
 	}
 	return statuses
 }
 
-func newStatus(v store.Verdict, banned bool) Status {
-	return Status{Refused: v.Wait != 0, Banned: banned, Remaining: int(v.Room), RetryAfter: duration(v.Wait), NextFree: duration(v.NextFree)}
+// appendStatus fills the status in place, for the reason that sumUp gives.
+func appendStatus(statuses []Status, v store.Verdict, banned bool) []Status {
+	statuses = append(statuses, Status{})
+	s := &statuses[len(statuses)-1]
+	s.Refused, s.Banned = v.Wait != 0, banned
+	s.Remaining, s.RetryAfter, s.NextFree = int(v.Room), duration(v.Wait), duration(v.NextFree)
+	return statuses
 }

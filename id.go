@@ -33,7 +33,7 @@ func (l *Limiter) validateID() error {
 	if len(l.id) > MaxIDBytes {
 		return fmt.Errorf("%w: the id has %d bytes, want at most %d", ErrInvalid, len(l.id), MaxIDBytes)
 	}
-	if l.plan.IDRule == decision.None {
+	if l.id != "" && l.plan.IDRule == decision.None {
 		return lacksFeature("request ids")
 	}
 	return nil
@@ -46,17 +46,23 @@ const (
 	reserveID = 'r'
 	chargeID  = 'c'
 	settleID  = 's'
+	// hashedID starts the key of any kind that was too long.
+	hashedID = '#'
 )
 
-// idKey returns the key under which a request with an id is remembered. It covers the
-// rule, key and cost of each enforced check, in an order that reordering the rules keeps.
-func (l *Limiter) idKey(request *Request, checks []store.Check) string {
-	kind := byte(allowID)
-	if request.Reserve {
-		kind = reserveID
-	} else if request.Charge {
-		kind = chargeID
+func idKind(request *Request) byte {
+	switch {
+	case request.Reserve:
+		return reserveID
+	case request.Charge:
+		return chargeID
 	}
+	return allowID
+}
+
+// appendIDKey appends the key under which a request with an id is remembered. It covers the
+// rule, key and cost of each enforced check, in an order that reordering the rules keeps.
+func (l *Limiter) appendIDKey(dst []byte, kind byte, checks []store.Check) []byte {
 	enforced := make([]int, 0, manyChecks)
 	for i := range checks {
 		if !checks[i].Shadow && checks[i].Mode != store.Ban {
@@ -67,17 +73,18 @@ func (l *Limiter) idKey(request *Request, checks []store.Check) string {
 		a, b := &checks[i], &checks[j]
 		return cmp.Or(cmp.Compare(l.rules[a.Rule].Name, l.rules[b.Rule].Name), cmp.Compare(a.Key, b.Key))
 	})
-	key := appendText(append(make([]byte, 0, 2*maxPlainIDKey), kind), l.id)
+	start := len(dst)
+	dst = appendText(append(dst, kind), l.id)
 	for _, i := range enforced {
 		c := &checks[i]
-		key = appendText(appendText(key, l.rules[c.Rule].Name), c.Key)
-		key = binary.AppendUvarint(key, uint64(c.Cost))
+		dst = appendText(appendText(dst, l.rules[c.Rule].Name), c.Key)
+		dst = binary.AppendUvarint(dst, uint64(c.Cost))
 	}
-	if len(key) <= maxPlainIDKey {
-		return string(key)
+	if len(dst)-start <= maxPlainIDKey {
+		return dst
 	}
-	sum := sha256.Sum256(key)
-	return "#" + string(sum[:])
+	sum := sha256.Sum256(dst[start:])
+	return append(append(dst[:start], hashedID), sum[:]...)
 }
 
 // maxPlainIDKey is the longest key that is not hashed to keep a reservation short. The

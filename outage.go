@@ -3,6 +3,7 @@ package rollcap
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"sync"
@@ -16,7 +17,7 @@ import (
 
 // decideInOutage answers a call that the store failed with ErrUnavailable, if the policy
 // has opted to.
-func (p *policy) decideInOutage(ctx context.Context, call *store.Call, outage error) (Decision, error) {
+func (p *policy) decideInOutage(ctx context.Context, call *store.Call, outage error) (degraded bool, err error) {
 	// A caller whose own deadline was short has not shown that the store is down.
 	callerLeft := ctx.Err() != nil
 	if p.fallback != nil {
@@ -25,31 +26,28 @@ func (p *policy) decideInOutage(ctx context.Context, call *store.Call, outage er
 	switch {
 	case callerLeft:
 	case p.fallback != nil:
-		return p.fallback.decide(ctx, call)
+		return true, p.fallback.decide(ctx, call)
 	case p.failOpen && !isCharge(call):
 		return admitUnjudged(call), nil
 	}
-	return Decision{}, outage
+	return false, outage
 }
 
 func isCharge(call *store.Call) bool {
 	return len(call.Checks) > 0 && call.Checks[0].Mode == store.RecordOnly
 }
 
-// admitUnjudged answers without any store. What can never fit is still refused.
-func admitUnjudged(call *store.Call) Decision {
+// admitUnjudged gives verdicts without any store, and reports whether they admit the call.
+// What can never fit is still refused.
+func admitUnjudged(call *store.Call) bool {
 	for i := range call.Checks {
-		if c := &call.Checks[i]; c.Cost > c.Limit {
-			c.Wait = store.Never
+		c := &call.Checks[i]
+		c.Verdict = store.Verdict{Room: Unlimited}
+		if c.Cost > c.Limit {
+			c.Verdict = store.Verdict{Wait: store.Never}
 		}
 	}
-	if !decision.Admitted(call) {
-		return decisionOf(call)
-	}
-	for i := range call.Checks {
-		call.Checks[i].Room = Unlimited
-	}
-	return Decision{Allowed: true, Degraded: true, Remaining: Unlimited}
+	return decision.Admitted(call)
 }
 
 // A fallback judges a policy's calls in this process while its store is unavailable.
@@ -62,13 +60,11 @@ type fallback struct {
 	probing bool
 }
 
-func (f *fallback) decide(ctx context.Context, call *store.Call) (Decision, error) {
-	if err := f.ledger.Decide(ctx, call); err != nil {
-		return Decision{}, err
+func (f *fallback) decide(ctx context.Context, call *store.Call) error {
+	if call.At != store.Clock {
+		return fmt.Errorf("%w: a limiter with a Fallback takes no explicit times", ErrTimeSource)
 	}
-	d := decisionOf(call)
-	d.Degraded = true
-	return d, nil
+	return f.ledger.Decide(ctx, call)
 }
 
 // watchStore has the store probed until it answers for the logs of a call that it has failed.

@@ -32,8 +32,9 @@ func (l *Limiter) Reserve(ctx context.Context, keys ...string) (Decision, Reserv
 		result, err := l.doWithKeys(ctx, Request{Reserve: true}, keys)
 		return result.Decision, result.Reservation, err
 	}
-	r := Reservation{policy: l.policy}
-	d, err := l.judge(ctx, store.Reserve, store.Clock, keys, &r.ticket)
+	var d Decision
+	ticket, err := l.judge(ctx, store.Reserve, store.Clock, keys, &d)
+	r := Reservation{policy: l.policy, ticket: ticket}
 	if l.recorded(d) {
 		r.inFallback = d.Degraded
 		r.logs = make([]store.Log, len(keys))
@@ -48,8 +49,8 @@ func (l *Limiter) Reserve(ctx context.Context, keys ...string) (Decision, Reserv
 func (p *policy) recorded(d Decision) bool { return d.Allowed && (!d.Degraded || p.fallback != nil) }
 
 // reservation returns the reservation of a recorded call.
-func (p *policy) reservation(call *store.Call, d Decision) Reservation {
-	r := Reservation{policy: p, ticket: call.Ticket, at: call.At, timed: call.At != store.Clock, inFallback: d.Degraded}
+func (p *policy) reservation(call *store.Call, inFallback bool) Reservation {
+	r := Reservation{policy: p, ticket: call.Ticket, at: call.At, timed: call.At != store.Clock, inFallback: inFallback}
 	r.logs = make([]store.Log, 0, len(call.Checks))
 	for i := range call.Checks {
 		c := &call.Checks[i]

@@ -24,8 +24,11 @@ type Log interface {
 	NextFree(now, limit, room int64) int64
 	// UnitsAfter sums the entries in the window that were made after a time.
 	UnitsAfter(now, since int64) int64
-	// Newest returns the newest entry in the window. It has no units if there is none.
+	// Newest returns the time and the units of the newest entry in the window. It has no
+	// units if there is none.
 	Newest(now int64) window.Entry
+	// FirstTicket returns the ticket of the oldest entry in the window, if there is an entry.
+	FirstTicket(now int64) (ticket store.Ticket, found bool)
 
 	// Append records an entry, which a ticket other than 0 can refund. It reports false,
 	// and changes nothing, if the store has no space for it. A store may have less
@@ -47,7 +50,7 @@ const Done = -1
 // If the log of an enforced check has no space, Decide records no admission and returns
 // that check's index. The verdicts then mean nothing.
 func Decide[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
-	checks, admitted := call.Checks, true
+	checks, admitted, hasBans := call.Checks, true, false
 	call.Repeated = false
 	for i := range checks {
 		c := &checks[i]
@@ -55,6 +58,7 @@ func Decide[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 			c.Room, c.Wait = logs[i].Judge(now, c.Limit, c.Cost)
 		} else {
 			c.Room, c.Wait = judgeByMode(call, c, logs[i], now)
+			hasBans = hasBans || c.Mode == store.Ban
 		}
 		admitted = admitted && !c.Refuses()
 	}
@@ -67,7 +71,7 @@ func Decide[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 	case call.Op == store.Peek:
 	case admitted:
 		noSpace = record(call, logs, now)
-	default:
+	case hasBans:
 		noSpace = startBans(checks, logs, now)
 	}
 	for i := 0; call.WantNextFree && i < len(checks); i++ {
@@ -90,9 +94,9 @@ func judgeByMode[L Log](call *store.Call, c *store.Check, log L, now int64) (roo
 	case store.Replace:
 		return 0, 0
 	case store.Once:
-		first := log.Newest(now)
-		if first.Units > 0 {
-			call.Repeated, call.Ticket = true, store.Ticket(first.ID)
+		ticket, found := log.FirstTicket(now)
+		if found {
+			call.Repeated, call.Ticket = true, ticket
 		}
 		return store.AnyRoom, 0
 	case store.Ban:

@@ -29,6 +29,8 @@ func (c *counter) UnitsAfter(_, _ int64) int64 { return c.units }
 
 func (c *counter) Newest(int64) window.Entry { return window.Entry{Units: c.units} }
 
+func (c *counter) FirstTicket(int64) (store.Ticket, bool) { return 0, c.units > 0 }
+
 func (c *counter) Refund(int64, store.Ticket) bool { return false }
 
 func (c *counter) Append(_, cost int64, _ store.Ticket, _ bool) bool {

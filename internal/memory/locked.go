@@ -57,6 +57,14 @@ func (l lockedLog) Newest(now int64) window.Entry {
 	return window.Newest(log, now-l.rule.window)
 }
 
+func (l lockedLog) FirstTicket(now int64) (store.Ticket, bool) {
+	log := l.find()
+	if log.Head == &emptyHead {
+		return 0, false
+	}
+	return window.FirstTicket(log.After(now - l.rule.window))
+}
+
 func (l lockedLog) Append(now, cost int64, ticket store.Ticket, shadow bool) bool {
 	log, t := l.find(), l.rule.table
 	appended := ticket == 0 && log.Head != &emptyHead && log.AppendInPlace(now, cost)

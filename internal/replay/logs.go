@@ -75,6 +75,10 @@ func (l ruleLog) UnitsAfter(now, since int64) int64 {
 
 func (l ruleLog) Newest(now int64) window.Entry { return window.Newest(l.set.current, now-l.window) }
 
+func (l ruleLog) FirstTicket(now int64) (store.Ticket, bool) {
+	return window.FirstTicket(l.set.current.After(now - l.window))
+}
+
 // Refund finds nothing, because replay makes no reservation.
 func (ruleLog) Refund(int64, store.Ticket) bool { return false }
 

@@ -44,24 +44,23 @@ func UnitsAfter[S Series](log S, cutoff int64) int64 {
 	return total - through
 }
 
-// A Listable is a series that can yield its entries, oldest first.
-type Listable interface {
-	Series
-	After(cutoff int64) iter.Seq[Entry]
-}
-
-// Newest returns the newest entry made after a time. It has no units if there is none.
-func Newest[S Listable](log S, cutoff int64) Entry {
+// Newest returns the time and the units of the newest entry made after cutoff. It has no
+// units if there is none.
+func Newest[S Series](log S, cutoff int64) Entry {
 	through, total := log.Units(cutoff)
 	if through == total {
 		return Entry{}
 	}
-	newest := Entry{At: log.TimeOfUnit(total)}
-	for e := range log.After(newest.At - 1) {
-		newest.Units += e.Units
-		newest.ID = max(newest.ID, e.ID)
+	at := log.TimeOfUnit(total)
+	return Entry{At: at, Units: UnitsAfter(log, at-1)}
+}
+
+// FirstTicket returns the ticket of the first of some entries, and whether there is one.
+func FirstTicket(entries iter.Seq[Entry]) (ticket store.Ticket, found bool) {
+	for e := range entries {
+		return store.Ticket(e.ID), true
 	}
-	return newest
+	return 0, false
 }
 
 // Lengthen returns a wait as counted by a clock that is behind the log's time.

@@ -38,6 +38,10 @@ func (l checkedLog) Newest(now int64) window.Entry {
 	return window.Newest(&l.log.Log, l.log.timeAt(now)-l.window)
 }
 
+func (l checkedLog) FirstTicket(now int64) (store.Ticket, bool) {
+	return window.FirstTicket(l.log.After(l.log.timeAt(now) - l.window))
+}
+
 func (l checkedLog) Refund(now int64, ticket store.Ticket) bool {
 	if ticket == 0 || !l.log.hasTicket(ticket) {
 		return false
