@@ -24,6 +24,8 @@ type Settlement struct {
 	Rules []string
 	// Repeated reports that the reservation had been settled, so nothing was changed.
 	Repeated bool
+	// Degraded reports that the reservation, and so its true cost, is only in Config.Fallback.
+	Degraded bool
 }
 
 // Settle replaces the reservation's estimate with the true cost, 0 or more, in the named
@@ -74,7 +76,7 @@ func (r Reservation) SettleEach(ctx context.Context, costs []TrueCost) (Settleme
 	if err := r.ledger().Decide(context.WithoutCancel(ctx), call); err != nil {
 		return Settlement{}, err
 	}
-	return Settlement{Rules: rules, Repeated: call.Repeated}, nil
+	return Settlement{Rules: rules, Repeated: call.Repeated, Degraded: r.inFallback}, nil
 }
 
 // settleChecks returns a check for each log that has a true cost, and the names of their rules.
