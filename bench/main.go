@@ -48,6 +48,7 @@ var suites = []suite{
 	{"rules", compareTwoRules, callSample},
 	{"logs", compareLongLogs, callSample},
 	{"calls", compareCalls, callSample},
+	{"features", compareFeatures, callSample},
 	{"middleware", compareMiddleware, callSample},
 	{"grpc", measureGRPC, callSample},
 	{"keys", measureKeys, callSample},
