@@ -3,23 +3,15 @@ package server
 import (
 	"cmp"
 	"context"
-	"errors"
 	"runtime/debug"
 	"time"
 
-	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/reload"
 )
-
-// pollEvery is how often the policy files are read. Reading by path follows
-// renames, symbolic links and network mounts, which notifications do not.
-const pollEvery = 500 * time.Millisecond
-
-// retryEvery is how often valid files are tried again after the store failed to open their policies.
-const retryEvery = 5 * time.Second
 
 // followPolicyFiles reloads the policy files as they change, until ctx ends.
 func (s *Server) followPolicyFiles(ctx context.Context) {
-	ticker := time.NewTicker(cmp.Or(s.config.pollEvery, pollEvery))
+	ticker := time.NewTicker(cmp.Or(s.config.pollEvery, reload.PollEvery))
 	defer ticker.Stop()
 	for {
 		select {
@@ -29,7 +21,7 @@ func (s *Server) followPolicyFiles(ctx context.Context) {
 			if s.files == nil {
 				continue
 			}
-			needsLoading := s.files.read()
+			needsLoading := s.files.Read()
 			if needsLoading {
 				s.reload(ctx)
 			}
@@ -38,18 +30,18 @@ func (s *Server) followPolicyFiles(ctx context.Context) {
 				s.config.Logger.InfoContext(ctx, "nothing to reload: the policies came from flags or a pipe")
 				continue
 			}
-			s.files.read()
+			s.files.Read()
 			s.reload(ctx)
 		}
 	}
 }
 
 func (s *Server) reload(ctx context.Context) {
-	policies, err := s.files.parse()
+	file, err := s.files.Parse()
 	if err == nil {
-		err = s.service.Load(ctx, policies)
-		if err != nil && !errors.Is(err, policy.ErrRespelled) {
-			s.files.retryAt = time.Now().Add(retryEvery)
+		err = s.service.Load(ctx, file.Policies)
+		if err != nil {
+			s.files.NotOpened(err)
 		}
 	}
 	debug.FreeOSMemory() // a large policy file leaves much garbage

@@ -69,19 +69,3 @@ func TestABadEditKeepsTheOldPoliciesAndSaysWhy(t *testing.T) {
 		t.Errorf("%d complaints, want one for each bad edit:\n%s", n, &s.log)
 	}
 }
-
-func TestAChangeCountsOnlyOnceItIsStable(t *testing.T) {
-	path := newConfig(t).PolicyFiles[0]
-	f, _, err := readPolicyFiles([]string{path})
-	testkit.Must(t, err)
-	for i, step := range []struct {
-		text string
-		want bool
-	}{{testPolicies, false}, {withLimit(1), false}, {withLimit(2), false}, {withLimit(2), true}} {
-		write(t, path, step.text)
-		needsLoading := f.read()
-		if needsLoading != step.want {
-			t.Errorf("reading %d: want %t", i+1, step.want)
-		}
-	}
-}

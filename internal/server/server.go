@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/reload"
 	"github.com/rollcap/rollcap/internal/server/connbudget"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
@@ -32,7 +33,7 @@ type Server struct {
 	metrics      *metrics
 	readiness    *readiness
 	// files is nil if there is nothing to reload.
-	files *policyFiles
+	files *reload.Files
 	// tls is nil if the server has no certificate.
 	tls *tls.Config
 
@@ -76,12 +77,16 @@ func (s *Server) open(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) firstPolicies() (policies []*policy.Policy, err error) {
+func (s *Server) firstPolicies() ([]*policy.Policy, error) {
 	if len(s.config.PolicyFiles) == 0 {
 		return []*policy.Policy{s.config.Policy}, nil
 	}
-	s.files, policies, err = readPolicyFiles(s.config.PolicyFiles)
-	return policies, err
+	files, file, err := reload.Open(s.config.PolicyFiles...)
+	if err != nil {
+		return nil, err
+	}
+	s.files = files
+	return file.Policies, nil
 }
 
 func (s *Server) resolveAdminToken() error {
