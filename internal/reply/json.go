@@ -63,24 +63,6 @@ func (e *DecisionEncoder) appendNames(dst []byte, rules RuleSet) []byte {
 	return append(dst, ']')
 }
 
-// AppendUsage appends one rule's view of a request as an object. The limit is the request's own.
-func (e *DecisionEncoder) AppendUsage(dst []byte, rule, limit int, window time.Duration, status rollcap.Status) []byte {
-	dst = append(dst, `{"name":`...)
-	dst = append(dst, e.quotedNames[rule]...)
-	dst = append(dst, `,"limit":`...)
-	dst = appendUnits(dst, limit)
-	dst = append(dst, `,"window_ms":`...)
-	dst = appendMillis(dst, window)
-	dst = append(dst, `,"remaining":`...)
-	dst = appendUnits(dst, status.Remaining)
-	dst = append(dst, `,"retry_after_ms":`...)
-	dst = appendMillis(dst, status.RetryAfter)
-	if status.Banned {
-		dst = append(dst, `,"banned":true`...)
-	}
-	return append(dst, '}')
-}
-
 // appendUnits appends a number, or null for unlimited.
 func appendUnits(dst []byte, units int) []byte {
 	if units == rollcap.Unlimited {

@@ -40,33 +40,7 @@ func (p *Policy) AppendDecision(dst []byte, c *Call) []byte {
 	refusedBy, wouldRefuse := p.Refusals(c.Checks, c.Result.Checks)
 	dst = p.encoder.AppendMembers(dst, c.Result.Decision, refusedBy, wouldRefuse)
 	if c.Explain {
-		dst = p.appendUsages(dst, c)
+		dst = p.encoder.AppendUsages(append(dst, ','), p.Usages(c.Checks, c.Result.Checks))
 	}
 	return dst
-}
-
-// appendUsages appends the member "rules". It is for showing to a customer, so it leaves
-// out shadow rules.
-func (p *Policy) appendUsages(dst []byte, c *Call) []byte {
-	dst = append(dst, `,"rules":[`...)
-	start := len(dst)
-	for i := range c.Checks {
-		check := &c.Checks[i]
-		if check.Key == "" || check.Shadow {
-			continue
-		}
-		if len(dst) > start {
-			dst = append(dst, ',')
-		}
-		index := p.RuleIndex(check.Rule)
-		rule := &p.Rules[index]
-		limit := rule.Limit
-		if check.Skip {
-			limit = rollcap.Unlimited
-		} else if check.Limit != nil {
-			limit = *check.Limit
-		}
-		dst = p.encoder.AppendUsage(dst, index, limit, rule.Window, c.Result.Checks[i])
-	}
-	return append(dst, ']')
 }
