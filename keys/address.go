@@ -74,14 +74,21 @@ func (p IPv6Prefix) AppendAddress(dst []byte, text string) ([]byte, error) {
 	return appendAnyAddress(dst, text, bits)
 }
 
-func appendAnyAddress(dst []byte, text string, bits int) ([]byte, error) {
-	text = strings.TrimSpace(text)
-	addr, err := netip.ParseAddr(hostOf(text))
-	if err != nil {
-		return appendNetwork(dst, text, bits)
+// ParseAddress returns a client's whole address, from text as [Address] takes it. Use it to
+// compare a client with a range. An IPv4-mapped or NAT64 address comes back as IPv4, and
+// no address has a zone.
+func ParseAddress(text string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(hostOf(strings.TrimSpace(text)))
+	if err != nil || strings.ContainsAny(addr.Zone(), ",;") { // netip takes the rest of a list for a zone.
+		return netip.Addr{}, errAddressSyntax
 	}
-	if strings.ContainsAny(addr.Zone(), ",;") { // netip takes the rest of a list for a zone.
-		return dst, errAddressSyntax
+	return clientOf(addr), nil
+}
+
+func appendAnyAddress(dst []byte, text string, bits int) ([]byte, error) {
+	addr, err := ParseAddress(text)
+	if err != nil {
+		return appendNetwork(dst, strings.TrimSpace(text), bits)
 	}
 	return appendClient(dst, addr, bits), nil
 }
@@ -96,11 +103,23 @@ func (p IPv6Prefix) bits() (int, error) {
 	return int(p), nil
 }
 
-func appendClient(dst []byte, addr netip.Addr, bits int) []byte {
+// clientOf drops an address's zone, and returns the IPv4 address in it if there is one.
+func clientOf(addr netip.Addr) netip.Addr {
+	if addr.Is4() {
+		return addr
+	}
 	addr = addr.WithZone("")
-	if addr.Is4() || addr.Is4In6() || nat64.Contains(addr) || localNAT64Start.Contains(addr) {
+	if addr.Is4In6() || nat64.Contains(addr) || localNAT64Start.Contains(addr) {
 		octets := addr.As16()
-		return netip.AddrFrom4([4]byte(octets[12:])).AppendTo(dst)
+		return netip.AddrFrom4([4]byte(octets[12:]))
+	}
+	return addr
+}
+
+// appendClient appends the key of an address from clientOf.
+func appendClient(dst []byte, addr netip.Addr, bits int) []byte {
+	if addr.Is4() {
+		return addr.AppendTo(dst)
 	}
 	return netip.PrefixFrom(addr, clientBits(addr, bits)).Masked().AppendTo(dst)
 }
@@ -120,7 +139,7 @@ func appendNetwork(dst []byte, text string, bits int) ([]byte, error) {
 		return dst, errAddressSyntax // netip's error would quote the text.
 	}
 	if network.IsSingleIP() {
-		return appendClient(dst, network.Addr(), bits), nil
+		return appendClient(dst, clientOf(network.Addr()), bits), nil
 	}
 	return network.Masked().AppendTo(dst), nil
 }

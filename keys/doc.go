@@ -1,6 +1,6 @@
-// Package keys turns email addresses, client addresses and tuples into limiter
-// keys, so that respelling one identity does not earn a fresh quota. Start with
-// [Email], [Address] and [Join].
+// Package keys turns email addresses, user names, client addresses and tuples into
+// limiter keys, so that respelling one identity does not earn a fresh quota. Start with
+// [Email], [Username], [Address] and [Join]. Phone numbers are in package keys/phone.
 //
 // A key is for counting only. Folding merges spellings that may belong to
 // different people, so never send mail to a key or find an account by one.

@@ -9,6 +9,10 @@ var (
 	ErrEmail error = inputError("not an email address")
 	// ErrAddress reports a value that is not an IP address.
 	ErrAddress error = inputError("not an IP address")
+	// ErrUsername reports a value that cannot be a user name.
+	ErrUsername error = inputError("not a user name")
+	// ErrPhone reports a value that is not a phone number. Package keys/phone returns it.
+	ErrPhone error = inputError("not a phone number")
 	// ErrEmpty reports a composite key with an empty part, or with no parts.
 	ErrEmpty error = inputError("a part of the key is empty")
 )

@@ -42,7 +42,7 @@ func (f *File) Open(ctx context.Context, name string, logs store.Store) (*Limite
 	if err != nil {
 		return nil, err
 	}
-	limiter, err := policy.Open(ctx, logs)
+	limiter, err := policy.Open(ctx, logs, nil)
 	if err != nil {
 		return nil, err
 	}

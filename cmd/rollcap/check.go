@@ -53,8 +53,14 @@ func describePolicies(report *strings.Builder, paths []string, file *policy.File
 		fmt.Fprintf(report, "%s is valid\n", escape.Printable(path))
 	}
 	for _, p := range file.Policies {
+		for _, detail := range p.Details() {
+			fmt.Fprintf(report, "  %s: %s\n", p.Name, escape.Printable(detail))
+		}
 		for _, rule := range p.Rules {
 			fmt.Fprintf(report, "  %s: %s allows %d/%s by %s\n", p.Name, rule.Name, rule.Limit, policy.FormatWindow(rule.Window), rule.KeyName())
+			for _, detail := range rule.Details() {
+				fmt.Fprintf(report, "    %s\n", escape.Printable(detail))
+			}
 		}
 	}
 }

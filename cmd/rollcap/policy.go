@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rollcap/rollcap/internal/policy"
+	_ "github.com/rollcap/rollcap/keys/phone" // for the kind phone
 )
 
 // policyFlags are the flags that choose one policy.

@@ -60,7 +60,7 @@ func TestCheck(t *testing.T) {
 			"email=KAI@mail.test": "kai@mail.test costs 2 of 1000", "email=ops+1@mail.test": "skip",
 			"email=spam@mail.test": "spam@mail.test costs 2 of 0", "email=mira@mail.test": "mira@mail.test costs 2",
 		},
-		ruleWith("[user, client]", "overrides:", "  [007, 2001:db8::1]: 8", "  true + 10.0.0.1: 9") + "    fields: {client: ip/32}": {
+		ruleWith("[user, client]", "overrides:", "  [007, 2001:db8::1]: 8", "  true + 10.0.0.1: 9") + "    fields: {client: ip/32/32}": {
 			"user=007 client=2001:db8:5::": "3:00713:2001:db8::/32 costs 2 of 8", "user=7 client=2001:db8::1": "1:713:2001:db8::/32 costs 2",
 			"user=true client=10.0.0.1": "4:true8:10.0.0.1 costs 2 of 9",
 		},

@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy/decimal"
@@ -17,32 +18,15 @@ var errRequestCost = fmt.Errorf("%w: the cost is below 1, want 1 or more", rollc
 type Claim struct {
 	// Key is "" if the rule does not apply.
 	Key string
-	// Units is the cost in this rule, and may be 0.
+	// Units is the cost in this rule, and may be 0. An admission asks a rule with
+	// ChargeAfter for 1.
 	Units int
 	// Limit, if set, takes the place of the rule's. It may be [rollcap.Unlimited]. What
 	// it points to is shared, and must not be changed.
 	Limit  *int
 	Source LimitSource
-}
-
-// A LimitSource says where a claim's limit comes from.
-type LimitSource uint8
-
-// The sources of a limit. Each outranks those before it.
-const (
-	FromRule LimitSource = iota
-	FromTier
-	FromField    // the rule's LimitFrom
-	FromOverride // in the policy file
-	FromOperator // through [Policy.Amend]
-)
-
-// LimitOf returns the limit under which a claim is judged, which may be [rollcap.Unlimited].
-func (r *Rule) LimitOf(c Claim) int {
-	if c.Limit != nil {
-		return *c.Limit
-	}
-	return r.Limit
+	// Since is for [rollcap.Check]. Only [Policy.Amend] sets it.
+	Since *time.Time
 }
 
 // Claim is [Rule.Claim] for the rule of that index, followed by p.Amend.
@@ -55,12 +39,15 @@ func (p *Policy) Claim(rule int, values Values, cost int) (Claim, error) {
 // or not the rule applies to them. It is for looking a key up.
 func (p *Policy) KeyClaim(rule int, values Values) (Claim, error) {
 	r := &p.Rules[rule]
-	key, err := r.KeyOf(values)
+	texts := r.keyTexts(values)
+	key, err := r.key(texts, false)
 	if err != nil {
 		return Claim{}, err
 	}
 	claim := Claim{Key: key, Units: 1}
-	r.setLimit(&claim)
+	if err := r.setLimit(&claim, texts, values); err != nil {
+		return Claim{}, err
+	}
 	return p.amended(rule, values, claim), nil
 }
 
@@ -76,43 +63,64 @@ func (p *Policy) amended(rule int, values Values, claim Claim) Claim {
 //
 // Errors match [rollcap.ErrInvalid]. A shadow rule must not affect the outcome,
 // so it does not apply to a request whose fields it cannot use.
-func (r *Rule) Claim(values Values, cost int) (Claim, error) {
-	if cost < 1 {
-		return Claim{}, errRequestCost
-	}
-	claim, err := r.claim(values, cost)
-	if err != nil && r.Shadow {
-		return Claim{}, nil
-	}
+func (r *Rule) Claim(values Values, cost int) (claim Claim, err error) {
+	err = r.fillClaim(&claim, values, asking{cost: cost})
 	return claim, err
 }
 
-// claim takes the steps of Claim in order: the conditions, the key, the cost and the limit.
-func (r *Rule) claim(values Values, cost int) (Claim, error) {
-	applies, err := r.applies(values)
-	if err != nil || !applies {
-		return Claim{}, err
-	}
-	key, err := r.key(values, r.Optional || r.Shadow)
-	if err != nil || key == "" {
-		return Claim{}, err
-	}
-	claim := Claim{Key: key, Units: cost}
-	if r.CostField != "" {
-		claim.Units, err = r.costOf(values)
-		if err != nil {
-			return Claim{}, err
-		}
-	}
-	r.setLimit(&claim)
-	return claim, nil
+// asking is what a claim depends on besides the request's fields.
+type asking struct {
+	cost int
+	// charge is set for a charge, and not for an admission.
+	charge bool
+	// meetsWhen is set if an index has shown that the request meets the rule's When.
+	meetsWhen bool
 }
 
-func (r *Rule) setLimit(claim *Claim) {
-	claim.Limit = r.overrides[claim.Key]
-	if claim.Limit != nil {
-		claim.Source = FromOverride
+// fillClaim is Claim for a zero claim, which stays zero if there is an error.
+func (r *Rule) fillClaim(claim *Claim, values Values, ask asking) error {
+	if ask.cost < 1 {
+		return errRequestCost
 	}
+	if ask.charge && !r.ChargeAfter {
+		return nil
+	}
+	err := r.claim(claim, values, ask)
+	if err != nil || ask.charge && claim.Units == 0 {
+		*claim = Claim{}
+	}
+	if r.Shadow {
+		return nil
+	}
+	return err
+}
+
+// claim takes the steps of Claim in order: the conditions, the key, the cost and the limit.
+func (r *Rule) claim(claim *Claim, values Values, ask asking) error {
+	applies, err := r.applies(values, ask.meetsWhen)
+	if err != nil || !applies {
+		return err
+	}
+	texts := make([]string, 0, 4) // A constant size stays on the stack.
+	for i := range r.Key {
+		texts = append(texts, r.Key[i].text(values))
+	}
+	claim.Key, err = r.key(texts, r.Optional || r.Shadow)
+	if err != nil || claim.Key == "" {
+		return err
+	}
+	switch {
+	case r.ChargeAfter && !ask.charge:
+		claim.Units = 1
+	case r.CostField == "":
+		claim.Units = ask.cost
+	default:
+		claim.Units, err = r.costOf(values)
+		if err != nil {
+			return err
+		}
+	}
+	return r.setLimit(claim, texts, values)
 }
 
 // costOf reads the rule's cost field.

@@ -1,90 +1,130 @@
 package policy
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A Condition matches a request whose field has one of the values.
 type Condition struct {
 	Field Field
-	// Values are folded as the field's kind says.
+	// Values are for people to read: folded values, ranges and patterns.
 	Values []string
+	// Null has the condition match a field that is absent or empty.
+	Null bool
 
 	// unfolded are kept because [Policy.SetKind] folds them again.
 	unfolded []fileValue
+	line     int
+	terms    []term
+	matcher  *matcher
 }
+
+// Conditions match a request if each of them does.
+type Conditions []Condition
 
 // A fileValue is a value of a request's field, as a policy file has it.
 type fileValue struct {
 	text string
 	line int
+	// literal is set by {is: VALUE}, for text that is no range or pattern whatever it looks like.
+	literal bool
 }
 
-// applies reports whether every condition matches. A value that is not of its kind is an
-// error, unless another condition does not match, so that the rule is skipped anyway.
-func (r *Rule) applies(values Values) (bool, error) {
+// A match says how surely a request meets conditions.
+type match uint8
+
+const (
+	noReading   match = iota
+	someReading       // of a path that servers read in several ways
+	everyReading
+)
+
+// applies reports whether a request meets the rule's "when" and not its "unless". A path that
+// servers read in several ways is limited if any of its readings would be. The caller may
+// know already that "when" is met.
+func (r *Rule) applies(values Values, meetsWhen bool) (bool, error) {
 	var bad error
-	for i := range r.When {
-		c := &r.When[i]
-		text := values.Get(c.Field.Name)
-		if text == "" {
+	if !meetsWhen && len(r.When) > 0 {
+		var when match
+		when, bad = r.When.match(values)
+		if when == noReading && bad == nil {
 			return false, nil
 		}
-		matches, err := c.matches(text)
-		if err != nil {
-			bad = &FieldError{c.Field.Name, err}
-		} else if !matches {
-			return false, nil
+	}
+	if len(r.Unless) > 0 {
+		unless, err := r.Unless.match(values)
+		if err != nil || unless == everyReading {
+			return false, err
 		}
 	}
 	return bad == nil, bad
 }
 
-// matches reports whether a request's value is one of the condition's. A path that
-// servers read in several ways matches if any of its readings does.
-func (c *Condition) matches(text string) (bool, error) {
-	folded, err := c.Field.fold(text)
+// match returns the least sure of the conditions' matches. A value that is not of its kind is
+// an error, unless another condition does not match, so that it makes no difference.
+func (cs Conditions) match(values Values) (match, error) {
+	least := everyReading
+	var bad error
+	for i := range cs {
+		c := &cs[i]
+		m, err := c.match(c.Field.text(values))
+		switch {
+		case err != nil:
+			bad = &FieldError{c.Field.Source(), err}
+		case m == noReading:
+			return noReading, nil
+		}
+		least = min(least, m)
+	}
+	return least, bad
+}
+
+func (c *Condition) match(text string) (match, error) {
+	if text == "" && c.Null {
+		return everyReading, nil
+	}
+	if text == "" {
+		return noReading, nil
+	}
+	some, every, err := c.matcher.match(text)
 	switch {
-	case errors.Is(err, errAmbiguousPath):
-		return mayBeOneOf(text, c.Values), nil
-	case err != nil:
-		return false, err
-	case c.Field.Kind == Path && folded != text && hasPathEnd(text):
-		return mayBeOneOf(text, c.Values), nil
+	case every.Has(0):
+		return everyReading, nil
+	case some.Has(0):
+		return someReading, nil
 	}
-	return c.contains(folded), nil
+	return noReading, err
 }
 
-// contains reports whether a folded value is one of the condition's. It takes true and
-// false in any case, since Python and spreadsheets write them their own way, and a near
-// miss would silently switch the rule off.
-func (c *Condition) contains(value string) bool {
-	if slices.Contains(c.Values, value) {
-		return true
-	}
-	boolean := strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
-	return boolean && slices.ContainsFunc(c.Values, func(listed string) bool { return strings.EqualFold(listed, value) })
-}
-
-// fold sets Values from the unfolded values.
-func (c *Condition) fold() error {
-	c.Values = nil
-	for _, value := range c.unfolded {
-		folded, err := c.Field.fold(value.text)
-		if (c.Field.Kind == Path || c.Field.Kind == Host) && strings.Contains(value.text, "*") {
-			err = errPattern
+// fold makes the conditions ready to match, as their fields' kinds say.
+func (cs Conditions) fold() error {
+	for i := range cs {
+		c := &cs[i]
+		c.Values, c.terms, c.matcher = nil, nil, newMatcher(c.Field)
+		for _, value := range c.unfolded {
+			t, err := parseTerm(&c.Field, value)
+			if err != nil {
+				return &lineError{value.line, fmt.Errorf("value %.80q of field %q: %w", value.text, c.Field.Name, err)}
+			}
+			c.Values, c.terms = append(c.Values, t.text), append(c.terms, t)
 		}
-		if err != nil {
-			return &lineError{value.line, fmt.Errorf("value %q of field %q: %w: %s", value.text, c.Field.Name, err, wrongKindHint)}
-		}
-		c.Values = append(c.Values, folded)
+		c.matcher.add(0, c.terms)
+		c.matcher.finish()
 	}
 	return nil
 }
 
-var errPattern = errors.New("a * is no pattern here, so list each value")
+// cover reports whether they are sure to match every request that others match.
+func (cs Conditions) cover(others Conditions) bool {
+	for i := range cs {
+		c := &cs[i]
+		j := slices.IndexFunc(others, func(other Condition) bool { return other.Field.Named(c.Field.Name) })
+		if j < 0 || others[j].Null && !c.Null || !c.matcher.covers(others[j].terms) {
+			return false
+		}
+	}
+	return true
+}
 
 const wrongKindHint = `correct it, or give the field another kind under "fields:"`

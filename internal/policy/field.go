@@ -1,53 +1,28 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/policy/phonekind"
 	"github.com/rollcap/rollcap/keys"
 )
 
-// A Kind says which spellings of a field's value share a key.
-type Kind uint8
-
-// The kinds of field.
-const (
-	Text   Kind = iota // taken as it is
-	Email              // folded by [keys.Email]
-	IP                 // folded by [keys.Address]
-	Path               // of a URL
-	Method             // of an HTTP request
-	Host               // as in a Host header
-)
-
-// KindList lists the kinds in help texts and errors.
-const KindList = "text, email, ip, ip/64, path, method or host"
-
-var kindNames = []string{Text: "text", Email: "email", IP: "ip", Path: "path", Method: "method", Host: "host"}
-
-// String returns the kind's name in a policy file.
-func (k Kind) String() string { return kindNames[k] }
-
-// A Field is a named part of a request.
+// A Field is a named part of a request, and the way in which it is read.
 type Field struct {
 	Name string
+	// From is set for a derived field, and names the request's field that it reads.
+	From string
 	Kind Kind
-	// IPv6Prefix applies to the kind IP. Zero is the default of /56.
+	// IPv4Prefix and IPv6Prefix apply to the kind IP. Zero is the default, which is a
+	// whole address and a /56.
+	IPv4Prefix int
 	IPv6Prefix keys.IPv6Prefix
-}
-
-// ParseField parses FIELD=KIND, where KIND is a kind's name, or ip with an
-// IPv6 prefix length, as in client=ip/64.
-func ParseField(text string) (Field, error) {
-	name, kind, ok := cutLast(text, "=")
-	if !ok {
-		return Field{}, fmt.Errorf("%q is not FIELD=KIND, such as client=ip", text)
-	}
-	return fieldOfKind(strings.TrimSpace(name), kind)
+	// Region applies to the kind Phone. Without one, a number needs its country code.
+	Region string
 }
 
 // newField returns a field of the kind that its name implies.
@@ -62,36 +37,43 @@ func newField(name string) (Field, error) {
 	return field, checkName("field", name)
 }
 
-func fieldOfKind(name, kind string) (Field, error) {
-	if err := checkName("field", name); err != nil {
-		return Field{}, err
-	}
-	spelling := strings.ToLower(strings.TrimSpace(kind))
-	i := slices.Index(kindNames, spelling)
-	if i >= 0 {
-		return Field{Name: name, Kind: Kind(i)}, nil
-	}
-	digits, ok := strings.CutPrefix(spelling, "ip/")
-	if !ok {
-		return Field{}, fmt.Errorf("field %q has unknown kind %q: want %s", name, kind, KindList)
-	}
-	bits, err := strconv.ParseUint(digits, 10, 8)
-	if err != nil || bits < 1 || bits > 128 {
-		return Field{}, fmt.Errorf("field %q has IPv6 prefix %q: want ip/1 to ip/128", name, kind)
-	}
-	return Field{Name: name, Kind: IP, IPv6Prefix: keys.IPv6Prefix(bits)}, nil
-}
-
 // Named reports whether the field has this name, in any case.
 func (f Field) Named(name string) bool { return strings.EqualFold(f.Name, name) }
 
+// Source names the request's field that this one reads.
+func (f Field) Source() string { return cmp.Or(f.From, f.Name) }
+
+// text returns the field's value in a request. A request cannot give a derived field a
+// value of its own.
+func (f *Field) text(values Values) string {
+	if f.From != "" {
+		return values.Get(f.From)
+	}
+	return values.Get(f.Name)
+}
+
+// KeyText returns the field's value among those with which an operator names a key. There,
+// a derived field may be given under its own name.
+func (f Field) KeyText(values Values) string { return cmp.Or(values.Get(f.Name), f.text(values)) }
+
 // fold returns the one spelling that stands for value.
-func (f Field) fold(value string) (string, error) {
-	if f.Kind == Text {
+func (f *Field) fold(value string) (string, error) {
+	switch f.Kind {
+	case Text:
 		return value, nil
+	case Path:
+		return foldPath(value)
+	case Method:
+		return foldMethod(value), nil
+	case Host:
+		return foldHost(value)
+	case Username:
+		return keys.Username(value)
+	case Phone:
+		return phonekind.Fold(value, f.Region)
 	}
 	var buf [256]byte // Any ASCII email address fits.
-	folded, err := f.appendFolded(buf[:0], value)
+	folded, err := f.appendAddress(buf[:0], value)
 	if len(folded) <= len(value) && string(folded) == value[:len(folded)] {
 		return value[:len(folded)], err // Most values start with their key, and need no copy.
 	}
@@ -99,23 +81,28 @@ func (f Field) fold(value string) (string, error) {
 }
 
 // appendFolded appends what fold returns.
-func (f Field) appendFolded(dst []byte, value string) ([]byte, error) {
+func (f *Field) appendFolded(dst []byte, value string) ([]byte, error) {
 	switch f.Kind {
-	case Email:
-		return keys.AppendEmail(dst, value)
-	case IP:
-		return f.IPv6Prefix.AppendAddress(dst, value)
-	case Path:
-		path, err := foldPath(value)
-		return append(dst, path...), err
-	case Method:
-		return append(dst, foldMethod(value)...), nil
-	case Host:
-		host, err := foldHost(value)
-		return append(dst, host...), err
-	default:
+	case Text:
 		return append(dst, value...), nil
+	case Email, IP:
+		return f.appendAddress(dst, value)
+	case Username:
+		return keys.AppendUsername(dst, value)
 	}
+	folded, err := f.fold(value)
+	return append(dst, folded...), err
+}
+
+// appendAddress appends the key of an email address or a client's address.
+func (f *Field) appendAddress(dst []byte, value string) ([]byte, error) {
+	switch {
+	case f.Kind == Email:
+		return keys.AppendEmail(dst, value)
+	case f.IPv4Prefix != 0:
+		return f.appendNetwork(dst, value)
+	}
+	return f.IPv6Prefix.AppendAddress(dst, value)
 }
 
 // foldMethod counts HEAD as GET, since servers run the same handler for both.

@@ -14,6 +14,8 @@ const (
 	// maxFileRules bounds a server's tables and metrics, since YAML aliases let a small
 	// file define a great many rules.
 	maxFileRules = 5000
+	// maxFileSegments bounds the memory of path patterns, which take hundreds of bytes a segment.
+	maxFileSegments = 50_000
 )
 
 // A File is the content of a policy file, or of several that were merged.
@@ -85,9 +87,9 @@ func Parse(path string, data []byte) (*File, error) {
 }
 
 // Merge returns the policies of all the files, in order. It is an error for two of
-// them to define one policy.
+// them to define one policy, or to answer for one domain.
 func Merge(files ...*File) (*File, error) {
-	merged := &File{places: map[string]string{}}
+	merged, owners := &File{places: map[string]string{}}, domainOwners{}
 	for _, file := range files {
 		for _, path := range file.paths {
 			if slices.Contains(merged.paths, path) {
@@ -99,6 +101,9 @@ func Merge(files ...*File) (*File, error) {
 			place := file.places[policy.Name]
 			if earlier, ok := merged.places[policy.Name]; ok {
 				return nil, fmt.Errorf("%s: policy %q is already defined at %s: rename or remove one", place, policy.Name, earlier)
+			}
+			if err := owners.add(policy); err != nil {
+				return nil, fmt.Errorf("%s: %w", place, err)
 			}
 			merged.places[policy.Name] = place
 			merged.Policies = append(merged.Policies, policy)

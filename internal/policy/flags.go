@@ -28,7 +28,7 @@ func ParseRules(texts []string) (*Policy, error) {
 			return nil, fmt.Errorf("rule %q: %w", text, err)
 		}
 	}
-	return policy, nil
+	return policy, policy.fold()
 }
 
 func parseRule(text string) (Rule, error) {

@@ -97,9 +97,9 @@ func TestParseField(t *testing.T) {
 		"=ip":             "field name is empty",
 		"client=address":  "unknown kind",
 		"client=email/64": "unknown kind",
-		"client=ip/0":     "want ip/1 to ip/128",
-		"client=ip/129":   "want ip/1 to ip/128",
-		"client=ip/":      "want ip/1 to ip/128",
+		"client=ip/0":     "want ip/33 to ip/128",
+		"client=ip/129":   "want ip/33 to ip/128",
+		"client=ip/":      "want ip/33 to ip/128",
 	} {
 		_, err := ParseField(text)
 		wantError(t, text, err, want)

@@ -3,7 +3,6 @@ package policy
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +98,7 @@ func FuzzParseWindow(f *testing.F) {
 }
 
 func FuzzParseField(f *testing.F) {
-	for _, seed := range []string{"client=ip/64", " a = PATH ", "a=b=ip/129", "=text"} {
+	for _, seed := range []string{"client=ip/64", " a = PATH ", "a=b=ip/129", "=text", "a=ip/24/48", "a=ip/32/8", "a=phone/gb"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -107,10 +106,7 @@ func FuzzParseField(f *testing.F) {
 		if err != nil {
 			return
 		}
-		spelled := field.Name + "=" + field.Kind.String()
-		if field.IPv6Prefix != 0 {
-			spelled += fmt.Sprint("/", int(field.IPv6Prefix))
-		}
+		spelled := field.Name + "=" + field.KindText()
 		again, err := ParseField(spelled)
 		if again != field || err != nil {
 			t.Errorf("%q is %+v, but %q is %+v, error %v", text, field, spelled, again, err)

@@ -25,14 +25,23 @@ func (p *Policy) Identities() []Identity {
 		rule := &p.Rules[i]
 		identities[i] = Identity{Rule: rule.Name, Fields: fieldNames(rule.Key)}
 		for _, field := range rule.Key {
-			kind := field.Kind.String()
-			if field.Kind == IP {
-				kind = fmt.Sprintf("ip/%d", cmp.Or(field.IPv6Prefix, keys.DefaultIPv6Prefix))
-			}
-			identities[i].Kinds = append(identities[i].Kinds, kind)
+			identities[i].Kinds = append(identities[i].Kinds, field.identity())
 		}
 	}
 	return identities
+}
+
+// identity spells all that decides the field's part of a key. Stores keep this text, so the
+// spelling of an existing kind must not change.
+func (f Field) identity() string {
+	kind := f.KindText()
+	if f.Kind == IP && f.IPv4Prefix == 0 {
+		kind = fmt.Sprintf("ip/%d", cmp.Or(f.IPv6Prefix, keys.DefaultIPv6Prefix))
+	}
+	if f.From != "" {
+		kind += " from " + foldName(f.From)
+	}
+	return kind
 }
 
 // ErrRespelled reports an edit that changes only how a rule is written, and yet would lose
@@ -61,7 +70,8 @@ func (p *Policy) Losses(before []Identity) ([]Loss, error) {
 		case !slices.EqualFunc(old.Fields, now.Fields, strings.EqualFold):
 			return nil, old.orderError(now)
 		case !slices.Equal(old.Kinds, now.Kinds):
-			cause := fmt.Sprintf("the kinds of its key changed from %v to %v, so values that now fold differently start afresh", old.Kinds, now.Kinds)
+			cause := fmt.Sprintf("the kinds of its key changed from [%s] to [%s], so values that now fold differently start afresh",
+				strings.Join(old.Kinds, ", "), strings.Join(now.Kinds, ", "))
 			losses = append(losses, Loss{old.Rule, cause})
 		}
 	}

@@ -16,19 +16,23 @@ const (
 	keySeparator = " + "
 )
 
-// KeyOf returns the rule's key for a request, whether or not the rule applies
-// to it. Errors are as for [Rule.AppendKey].
-func (r *Rule) KeyOf(values Values) (string, error) { return r.key(values, false) }
+// KeyOf returns the key that some values name in the rule, whether or not the rule applies
+// to them. It reads each field by [Field.KeyText]. Errors are as for [Rule.AppendKey].
+func (r *Rule) KeyOf(values Values) (string, error) { return r.key(r.keyTexts(values), false) }
 
-// key returns the rule's key for a request. If optional is set, a request that lacks one
-// of the key's fields has the key "".
-func (r *Rule) key(values Values, optional bool) (string, error) {
+func (r *Rule) keyTexts(values Values) []string {
+	texts := make([]string, len(r.Key))
+	for i, field := range r.Key {
+		texts[i] = field.KeyText(values)
+	}
+	return texts
+}
+
+// key returns the rule's key, given the value of each of its fields. If optional is set, a
+// request that lacks one has the key "".
+func (r *Rule) key(texts []string, optional bool) (string, error) {
 	if len(r.Key) == 0 {
 		return allRequests, nil
-	}
-	texts := make([]string, 0, 4) // A constant size stays on the stack.
-	for i := range r.Key {
-		texts = append(texts, values.Get(r.Key[i].Name))
 	}
 	if slices.Contains(texts, "") {
 		return "", r.incomplete(texts, optional)
@@ -61,13 +65,14 @@ func (r *Rule) AppendKey(dst []byte, values []string) (key []byte, applies bool,
 	}
 	key = dst
 	for i := range r.Key {
-		field, start := &r.Key[i], len(key)
-		key, err = field.appendFolded(key, values[i])
-		if err == nil && len(r.Key) > 1 {
-			key, err = joinTail(key, start)
+		field := &r.Key[i]
+		if len(r.Key) > 1 {
+			key, err = field.appendPart(key, values[i])
+		} else {
+			key, err = field.appendFolded(key, values[i])
 		}
 		if err != nil {
-			return dst, false, &FieldError{field.Name, err}
+			return dst, false, &FieldError{field.Source(), err}
 		}
 	}
 	size := len(key) - len(dst)
@@ -83,14 +88,18 @@ func (r *Rule) incomplete(values []string, optional bool) error {
 	if optional {
 		return nil
 	}
-	return r.missing(r.Key[slices.Index(values, "")].Name)
+	return r.missing(r.Key[slices.Index(values, "")].Source())
 }
 
-// joinTail rewrites buf[start:] as a part of a composite key, using the room
-// after it as scratch space.
-func joinTail(buf []byte, start int) ([]byte, error) {
-	end := len(buf)
-	buf, err := keys.AppendJoin(buf, buf[start:])
+// appendPart appends a folded value as a part of a composite key. It uses the room after
+// that as scratch space.
+func (f *Field) appendPart(dst []byte, value string) ([]byte, error) {
+	buf, err := f.appendFolded(dst, value)
+	if err != nil {
+		return dst, err
+	}
+	start, end := len(dst), len(buf)
+	buf, err = keys.AppendJoin(buf, buf[start:])
 	return append(buf[:start], buf[end:]...), err
 }
 
@@ -101,7 +110,7 @@ func (r *Rule) longestField(values []string) string {
 			longest = i
 		}
 	}
-	return r.Key[longest].Name
+	return r.Key[longest].Source()
 }
 
 // DisplayKey renders a key from [Rule.AppendKey] for people, as in

@@ -49,3 +49,29 @@ func quoteAll(names []string) string {
 	}
 	return strings.Join(quoted, ", ")
 }
+
+func isFoldedName(name string) bool {
+	for _, c := range []byte(name) {
+		if c >= utf8.RuneSelf || 'A' <= c && c <= 'Z' {
+			return false
+		}
+	}
+	return true
+}
+
+// appendFoldedName appends the one spelling of all the names that [Field.Named] takes for one.
+func appendFoldedName(dst []byte, name string) []byte {
+	for _, r := range name {
+		least := r
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			least = min(least, other)
+		}
+		if least < utf8.RuneSelf {
+			least = unicode.ToLower(least)
+		}
+		dst = utf8.AppendRune(dst, least)
+	}
+	return dst
+}
+
+func foldName(name string) string { return string(appendFoldedName(nil, name)) }

@@ -27,12 +27,54 @@ var (
 // router takes for one path. Merging too many only makes a limit stricter, while
 // merging too few is a way round it.
 func foldPath(target string) (string, error) {
+	if plain, ok := plainPath(target); ok {
+		return plain, nil
+	}
+	return foldAnyPath(target)
+}
+
+// plainPath is a short way to the answer of foldAnyPath, for a target that has one reading:
+// ASCII without escapes, odd separators or segments that start with a dot.
+func plainPath(target string) (folded string, ok bool) {
+	if target == "" || target[0] != '/' {
+		return "", false
+	}
+	end, capitals := 1, false
+	for ; end < len(target) && target[end] != '?'; end++ {
+		switch c := target[end]; {
+		case 'a' <= c && c <= 'z' || '0' <= c && c <= '9':
+		case c == '/' || c == '.':
+			if target[end-1] == '/' {
+				return "", false
+			}
+		case c <= ' ' || c > '~' || c == '%' || c == '#' || c == ';' || c == '\\':
+			return "", false
+		case 'A' <= c && c <= 'Z':
+			capitals = true
+		}
+	}
+	if end > 1 && target[end-1] == '/' {
+		end--
+	}
+	if capitals {
+		return strings.ToLower(target[:end]), true
+	}
+	return target[:end], true
+}
+
+// sentPath returns a request target without its scheme, host and query.
+func sentPath(target string) string {
 	sent, _, _ := strings.Cut(target, "?")
+	if strings.HasPrefix(sent, "/") {
+		return sent
+	}
+	return origin.ReplaceAllLiteralString(sent, "/")
+}
+
+func foldAnyPath(target string) (string, error) {
+	sent := sentPath(target)
 	if sent == "*" {
 		return sent, nil
-	}
-	if !strings.HasPrefix(sent, "/") {
-		sent = origin.ReplaceAllLiteralString(sent, "/")
 	}
 	decoded, err := url.PathUnescape(sent)
 	if err != nil || !strings.HasPrefix(sent, "/") || strings.Contains(sent, "#") {

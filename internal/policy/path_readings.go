@@ -3,59 +3,171 @@ package policy
 import (
 	"errors"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
+
+// maxReadingBytes bounds the work on one path, whose readings can double with each kind of
+// oddity in it.
+const maxReadingBytes = 32 << 10
 
 var (
 	// nul ends a path for a server that is written in C.
 	nul = regexp.MustCompile(`\x00|%00`)
 	// pathEnd adds the line breaks, at which some routers' patterns start and stop.
 	pathEnd = regexp.MustCompile(`(?i)[\x00\n\r]|%0[0ad]`)
+	control = regexp.MustCompile(`(?i)\p{Cc}|%[01][0-9a-f]|%7f|%c2%[89][0-9a-f]`)
 )
 
-// hasPathEnd reports whether some servers would read only a part of a request target.
-func hasPathEnd(target string) bool {
-	sent, _, _ := strings.Cut(target, "?")
-	return strings.ContainsAny(sent, "%\x00\n\r") && pathEnd.MatchString(sent)
+// serverSteps are what some servers do to a path before they route it, and others do not.
+var serverSteps = []func(string) string{
+	dropParameters,
+	strings.NewReplacer("%2f", "/", "%2F", "/").Replace,
+	strings.NewReplacer("%5c", `\`, "%5C", `\`, "%3b", ";", "%3B", ";").Replace,
+	func(sent string) string { return strings.ReplaceAll(sent, `\`, "/") },
+	dropParameters,
+	func(sent string) string { return control.ReplaceAllLiteralString(sent, "") },
+	func(sent string) string {
+		return "/" + strings.Join(strings.FieldsFunc(sent, func(r rune) bool { return r == '/' }), "/")
+	},
+	path.Clean,
+	func(sent string) string { return path.Clean(unescapeDots.Replace(sent)) },
 }
 
-// mayBeOneOf reports whether any server may take a well-formed request target for one
-// of the folded paths. When it cannot tell it says yes, which only makes a limit stricter.
-func mayBeOneOf(target string, paths []string) bool {
-	sent, _, _ := strings.Cut(target, "?")
-	whole := nul.ReplaceAllLiteralString(sent, "%01") // Folding drops this control character.
-	beforeNul := nul.Split(sent, 2)[0]
-	for _, reading := range append(pathEnd.Split(sent, -1), whole, beforeNul) {
-		folded, err := foldPath(reading)
-		if err == nil && slices.Contains(paths, folded) {
-			return true
-		}
-		if errors.Is(err, errAmbiguousPath) && mayClimbTo(reading, paths) {
-			return true
-		}
+var unescapeDots = strings.NewReplacer("%2e", ".", "%2E", ".")
+
+// A listedPath has the segments that a path needs, in order, to meet a condition.
+type listedPath struct {
+	segments  string
+	condition int
+}
+
+// matchPath is match for a request target. When it cannot tell, some reading meets the
+// condition and not every reading does, which only makes a limit stricter.
+func (m *matcher) matchPath(target string) (some, every set, err error) {
+	if plain, ok := plainPath(target); ok {
+		some = m.matchReading(plain)
+		return some, some, nil
 	}
-	return false
+	folded, err := foldPath(target)
+	if err != nil && !errors.Is(err, errAmbiguousPath) {
+		return some, every, err
+	}
+	sent := sentPath(target)
+	if err != nil || pathEnd.MatchString(sent) {
+		return m.matchDisputed(sent), set{}, nil
+	}
+	readings, ok := readingsOf(sent)
+	if !ok {
+		return m.matchDisputed(sent), set{}, nil
+	}
+	some = m.matchReading(folded)
+	every = some
+	for _, reading := range readings {
+		found := m.matchReading(spellReading(reading))
+		some, every = union(some, found), intersection(every, found)
+	}
+	return some, every, nil
 }
 
-// mayClimbTo reports whether a target has all the segments of one of the folded paths,
-// in order. However a server resolves "..", it only removes segments.
-func mayClimbTo(target string, paths []string) bool {
-	decoded, _ := url.PathUnescape(target) // Folding has checked the escapes.
-	sent := splitSegments(respell(dropControls(decoded)))
-	return slices.ContainsFunc(paths, func(path string) bool {
-		wanted := splitSegments(path)
-		for _, segment := range sent {
-			if len(wanted) > 0 && segment == wanted[0] {
-				wanted = wanted[1:]
+// matchReading returns the conditions that one reading meets, spelled as a folded path.
+func (m *matcher) matchReading(reading string) set {
+	found := m.exact[reading]
+	if reading == "/" {
+		reading = ""
+	}
+	if reading != "*" {
+		m.patterns.match(reading, &found)
+	}
+	return found
+}
+
+// readingsOf returns what becomes of a path under every choice of serverSteps, unless
+// that is too much.
+func readingsOf(sent string) (readings []string, ok bool) {
+	if sent == "*" {
+		return nil, true
+	}
+	readings = []string{sent}
+	for _, step := range serverSteps {
+		if len(readings)*len(sent) > maxReadingBytes {
+			return nil, false
+		}
+		for _, reading := range readings {
+			next := step(reading)
+			if !slices.Contains(readings, next) {
+				readings = append(readings, next)
 			}
 		}
-		return len(wanted) == 0
-	})
+	}
+	return readings, true
 }
 
-// splitSegments splits a path wherever some server ends a segment.
-func splitSegments(path string) []string {
-	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' || r == ';' })
+// spellReading folds each segment by itself, so that an escaped slash stays inside it.
+func spellReading(reading string) string {
+	segments := strings.Split(strings.TrimSuffix(reading, "/"), "/")
+	if len(segments) == 1 {
+		return "/"
+	}
+	for i, segment := range segments {
+		decoded, _ := url.PathUnescape(segment) // Folding has checked the escapes.
+		segments[i] = strings.ReplaceAll(respell(decoded), "/", "%2f")
+	}
+	return strings.Join(segments, "/")
 }
+
+// matchDisputed returns the conditions that a well-formed path may meet, when its readings
+// are too many to list.
+func (m *matcher) matchDisputed(sent string) (some set) {
+	whole := nul.ReplaceAllLiteralString(sent, "%01") // Folding drops this control character.
+	beforeNul := nul.Split(sent, 2)[0]
+	for _, part := range append(pathEnd.Split(sent, -1), whole, beforeNul) {
+		folded, err := foldPath(part)
+		switch {
+		case err == nil:
+			some = union(some, m.exact[folded])
+		case errors.Is(err, errAmbiguousPath):
+			some = union(some, mayClimbTo(part, m.paths))
+		default:
+			continue
+		}
+		some = union(some, mayClimbTo(part, m.patternPaths))
+	}
+	return some
+}
+
+// mayClimbTo returns the conditions of the paths whose segments a target has, in order.
+// However a server resolves "..", it only removes segments.
+func mayClimbTo(target string, paths []listedPath) (some set) {
+	decoded, _ := url.PathUnescape(target) // Folding has checked the escapes.
+	places := map[string][]int{}
+	for i, segment := range splitSegments(respell(dropControls(decoded))) {
+		places[segment] = append(places[segment], i)
+	}
+	for _, listed := range paths {
+		if hasInOrder(places, listed.segments) {
+			some.Add(listed.condition)
+		}
+	}
+	return some
+}
+
+// hasInOrder reports whether the segments of a path have rising places.
+func hasInOrder(places map[string][]int, path string) bool {
+	next := 0
+	for segment := range strings.FieldsFuncSeq(path, endsSegment) {
+		i, _ := slices.BinarySearch(places[segment], next)
+		if i == len(places[segment]) {
+			return false
+		}
+		next = places[segment][i] + 1
+	}
+	return true
+}
+
+func splitSegments(path string) []string { return strings.FieldsFunc(path, endsSegment) }
+
+// endsSegment reports whether some server ends a segment at a character.
+func endsSegment(r rune) bool { return r == '/' || r == '\\' || r == ';' }

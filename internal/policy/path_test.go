@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 	"testing"
+
+	_ "github.com/rollcap/rollcap/keys/phone"
 )
 
 func TestFoldPath(t *testing.T) {
@@ -101,7 +103,7 @@ func FuzzAFoldedValueFoldsToItself(f *testing.F) {
 }
 
 func TestAConditionThatCannotHoldIsAMistake(t *testing.T) {
-	for value, cause := range map[string]string{"login": "starts with /", "/api/*": "no pattern"} {
+	for value, cause := range map[string]string{"login": "starts with /", "/api*": "a final /*"} {
 		_, err := Parse("file", []byte("policies: {p: {fields: {path: path}, rules: [{limit: 1, window: 1s, when: {path: "+value+"}}]}}"))
 		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: error %v, want one with %q", value, err, cause)

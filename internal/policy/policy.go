@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/store"
@@ -18,14 +19,24 @@ type Policy struct {
 	Rules []Rule
 	// FailOpen admits a request, as degraded, when the store is unreachable.
 	FailOpen bool
+	// JudgesLocally has a fallback judge a request, as degraded, when the store is unreachable.
+	JudgesLocally bool
+	// RepeatWindow is 0 for the default.
+	RepeatWindow time.Duration
 	// Domains are the names, besides its own, under which the policy answers Envoy.
 	Domains []string
+	// ProxySets names the header fields that a proxy overwrites, so that no client can set them.
+	ProxySets []string
 	// Amend, if set, has the last word on each claim that has a key. It is where a server
 	// applies what operators have set at run time, on its own copy of the Policy.
 	Amend func(rule int, values Values, claim Claim) Claim
 
 	// ruleIndexes has the index of each rule by name.
 	ruleIndexes map[string]int
+	// index finds the rules that may apply to a request.
+	index *index
+	// chargingRules has the rules with ChargeAfter.
+	chargingRules set
 }
 
 // RuleIndex returns the index of the named rule, or -1.
@@ -37,9 +48,27 @@ func (p *Policy) RuleIndex(name string) int {
 	return i
 }
 
-// Open returns the policy's limiter on a store, or on one of its own if logs is nil.
-func (p *Policy) Open(ctx context.Context, logs store.Store) (*rollcap.Limiter, error) {
-	return rollcap.Open(ctx, rollcap.Config{Name: p.Name, Rules: p.LimiterRules(), Store: logs, FailOpen: p.FailOpen})
+// Open returns the policy's limiter on a store, or on one of its own if logs is nil. A policy
+// that JudgesLocally needs the fallback, unless its logs are in memory anyway.
+func (p *Policy) Open(ctx context.Context, logs store.Store, fallback *rollcap.MemoryStore) (*rollcap.Limiter, error) {
+	if p.needsFallback(logs) && fallback == nil {
+		return nil, fmt.Errorf(`%w: "on_store_failure: local" needs a fallback store`, rollcap.ErrInvalid)
+	}
+	return rollcap.Open(ctx, p.Config(logs, fallback))
+}
+
+// Config returns what [Policy.Open] opens.
+func (p *Policy) Config(logs store.Store, fallback *rollcap.MemoryStore) rollcap.Config {
+	config := rollcap.Config{Name: p.Name, Rules: p.LimiterRules(), Store: logs, FailOpen: p.FailOpen, RepeatWindow: p.RepeatWindow}
+	if p.needsFallback(logs) {
+		config.Fallback = fallback
+	}
+	return config
+}
+
+func (p *Policy) needsFallback(logs store.Store) bool {
+	_, inMemory := logs.(*rollcap.MemoryStore)
+	return p.JudgesLocally && logs != nil && !inMemory
 }
 
 // LimiterRules returns the rules to build the policy's limiter from, in order.
@@ -51,22 +80,9 @@ func (p *Policy) LimiterRules() []rollcap.Rule {
 	return rules
 }
 
-// Inputs returns every field that a request may bring, for keys, conditions or
-// costs, in order of first use. Names that differ only in case are one field.
-func (p *Policy) Inputs() []Field {
-	var fields []Field
-	for i := range p.Rules {
-		for _, field := range p.Rules[i].Inputs() {
-			if !slices.ContainsFunc(fields, func(f Field) bool { return f.Named(field.Name) }) {
-				fields = append(fields, field)
-			}
-		}
-	}
-	return fields
-}
-
 // RulesKeyedOn returns the indexes of the rules whose key is exactly the fields
-// that have a value. A rule without a key is returned only if values is empty, so
+// that have a value. A derived field goes by its own name, so that resetting one client
+// does not reset its network. A rule without a key is returned only if values is empty, so
 // that a form left blank cannot reset everyone's log.
 func (p *Policy) RulesKeyedOn(values Values) []int {
 	var indexes []int
@@ -83,60 +99,23 @@ func (p *Policy) RulesKeyedOn(values Values) []int {
 	return indexes
 }
 
-// SetKind gives the kind of field to every field of that name, in any case, in
-// keys and conditions. Having none is an error, since a misspelt name would
-// leave values unfolded. After an error the policy must not be used.
-func (p *Policy) SetKind(field Field) error {
-	if err := p.setKind(field); err != nil {
-		return err
-	}
-	if err := p.fold(); err != nil {
-		return fmt.Errorf("in the policy file, %w", err)
-	}
-	return nil
-}
-
-func (p *Policy) setKind(field Field) error {
-	used := false
-	var others []string
-	set := func(f *Field) {
-		if f.Named(field.Name) {
-			f.Kind, f.IPv6Prefix = field.Kind, field.IPv6Prefix
-			used = true
-		} else if !slices.Contains(others, f.Name) {
-			others = append(others, f.Name)
-		}
-	}
-	for _, rule := range p.Rules {
-		for i := range rule.Key {
-			set(&rule.Key[i])
-		}
-		for i := range rule.When {
-			set(&rule.When[i].Field)
-		}
-	}
-	switch {
-	case used:
-		return nil
-	case len(others) > 0:
-		return fmt.Errorf("no rule's key or condition has field %q: remove its kind, or name one of %s", field.Name, quoteAll(others))
-	}
-	return fmt.Errorf("no rule has a key, so field %q is unused: remove its kind", field.Name)
-}
-
-// fold brings the values in overrides and conditions in line with their kinds.
+// fold makes the policy ready for requests, once its fields have their kinds.
 func (p *Policy) fold() error {
+	entries := make([]indexEntry, len(p.Rules))
 	for i := range p.Rules {
 		rule := &p.Rules[i]
-		for j := range rule.When {
-			if err := rule.When[j].fold(); err != nil {
-				return err
-			}
-		}
-		if err := rule.foldOverrides(); err != nil {
+		if err := rule.fold(); err != nil {
 			return err
 		}
+		if rule.ChargeAfter {
+			p.chargingRules.Add(i)
+		}
+		entries[i].when = rule.When
+		if rule.Optional || rule.Shadow {
+			entries[i].fields = rule.Key
+		}
 	}
+	p.index = newIndex(entries)
 	return nil
 }
 
@@ -166,12 +145,4 @@ func (p *Policy) add(rule Rule) error {
 	p.ruleIndexes[rule.Name] = len(p.Rules)
 	p.Rules = append(p.Rules, rule)
 	return nil
-}
-
-// Enforces reports whether a rule other than a shadow reads the field, so that a bad
-// value in it makes the request an error.
-func (p *Policy) Enforces(field string) bool {
-	return slices.ContainsFunc(p.Rules, func(r Rule) bool {
-		return !r.Shadow && slices.ContainsFunc(r.Inputs(), func(f Field) bool { return f.Named(field) })
-	})
 }

@@ -3,8 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -34,7 +32,7 @@ func decodeFile(path string, data []byte) (*File, error) {
 		return nil, byName.errorf("the file has no policies: want %s", want)
 	}
 	file := &File{paths: []string{path}, places: make(map[string]string, len(members))}
-	rules := 0
+	rules, segments, owners := 0, 0, domainOwners{}
 	for _, m := range members {
 		policy, err := decodePolicy(m)
 		if err != nil {
@@ -46,8 +44,31 @@ func decodeFile(path string, data []byte) (*File, error) {
 		if rules > maxFileRules {
 			return nil, m.key.errorf("the file has over %d rules: let policies that are alike share one, with a field in its key", maxFileRules)
 		}
+		segments += policy.patternSegments()
+		if segments > maxFileSegments {
+			return nil, m.key.errorf("the file's path patterns have over %d segments: let a final /* stand for several", maxFileSegments)
+		}
+		if err := owners.add(policy); err != nil {
+			return nil, m.key.withLine(err)
+		}
+		if err := policy.fold(); err != nil {
+			return nil, err
+		}
 	}
 	return file, nil
+}
+
+// policySettings lists everything that a policy can say, in the order in which it is decoded.
+var policySettings = []struct {
+	name   string
+	decode func(node, *Policy) error
+}{
+	{"rules", decodeRules},
+	{"fields", decodeFields},
+	{"on_store_failure", decodeOnStoreFailure},
+	{"repeat_window", decodeRepeatWindow},
+	{"domains", decodeDomains},
+	{"proxy_sets", decodeProxySets},
 }
 
 // decodePolicy reads a policy's name and its settings.
@@ -55,41 +76,37 @@ func decodePolicy(m member) (*Policy, error) {
 	if err := checkLabel("policy", m.name); err != nil {
 		return nil, m.key.withLine(err)
 	}
-	settings, err := m.value.settings(`"rules:" indented under the policy's name`, "rules", "fields", "on_store_failure")
+	var names []string
+	for _, setting := range policySettings {
+		names = append(names, setting.name)
+	}
+	given, err := m.value.settings(`"rules:" indented under the policy's name`, names...)
 	if err != nil {
 		return nil, err
 	}
 	policy := &Policy{Name: m.name}
-	if rules, ok := settings["rules"]; ok {
-		if err := decodeRules(rules, policy); err != nil {
-			return nil, err
+	for _, setting := range policySettings {
+		if value, ok := given[setting.name]; ok {
+			if err := setting.decode(value, policy); err != nil {
+				return nil, err
+			}
+		}
+		if len(policy.Rules) == 0 {
+			return nil, m.key.errorf(`policy %q has no rules: under "rules:", list one such as %s`, m.name, ruleExample)
 		}
 	}
-	if len(policy.Rules) == 0 {
-		return nil, m.key.errorf(`policy %q has no rules: under "rules:", list one such as %s`, m.name, ruleExample)
-	}
-	if fields, ok := settings["fields"]; ok {
-		if err := decodeKinds(fields, policy); err != nil {
-			return nil, err
-		}
-	}
-	if choice, ok := settings["on_store_failure"]; ok {
-		policy.FailOpen, err = decodeScalar(choice, "refuse or allow", parseFailOpen)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return policy, policy.fold()
+	return policy, m.key.withLine(policy.checkHeadersTrusted())
 }
 
-func parseFailOpen(text string) (bool, error) {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "refuse":
-		return false, nil
-	case "allow":
-		return true, nil
-	}
-	return false, fmt.Errorf("on_store_failure %q: want refuse or allow", text)
+func decodeOnStoreFailure(n node, policy *Policy) error {
+	choice, err := decodeChoice(n, "on_store_failure", "refuse", "allow", "local")
+	policy.FailOpen, policy.JudgesLocally = choice == "allow", choice == "local"
+	return err
+}
+
+func decodeRepeatWindow(n node, policy *Policy) (err error) {
+	policy.RepeatWindow, err = decodeDuration(n, "repeat_window", "a length of time, such as 5m")
+	return err
 }
 
 func decodeRules(n node, policy *Policy) error {
@@ -108,28 +125,6 @@ func decodeRules(n node, policy *Policy) error {
 		}
 		if err != nil {
 			return item.withLine(err)
-		}
-	}
-	return nil
-}
-
-func decodeKinds(n node, policy *Policy) error {
-	members, err := n.members(`fields and their kinds, such as "client: ip"`)
-	if err != nil {
-		return err
-	}
-	for i, m := range members {
-		if slices.ContainsFunc(members[:i], func(earlier member) bool { return strings.EqualFold(earlier.name, m.name) }) {
-			return m.key.errorf("field %q already has a kind, in another case: remove one", m.name)
-		}
-		field, err := decodeScalar(m.value, "a kind: "+KindList, func(kind string) (Field, error) {
-			return fieldOfKind(m.name, kind)
-		})
-		if err != nil {
-			return err
-		}
-		if err := policy.setKind(field); err != nil {
-			return m.key.withLine(err)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,26 +26,38 @@ type Rule struct {
 	// CostField, if set, names the field whose value is the cost in this rule,
 	// in place of the request's cost.
 	CostField string
-	// When restricts the rule to the requests that meet every condition.
-	When []Condition
+	// When restricts the rule to the requests that meet every condition, and Unless skips
+	// it for those that do.
+	When, Unless Conditions
+	// LimitFrom, if set, names the field in which a request may bring its own limit.
+	LimitFrom string
+	// Tiers give other limits to some requests. The first that matches counts.
+	Tiers []Tier
+	// Public lets admitted clients see the rule in their RateLimit headers.
+	Public bool
 
 	// unfoldedOverrides are kept because [Policy.SetKind] folds them again.
 	unfoldedOverrides []override
-	// overrides has the limit of each key that has its own.
-	overrides map[string]*int
+	// overrides and tierIndex are nil in a rule that has no overrides or no tiers.
+	overrides *overrideTable
+	tierIndex *index
 }
 
-// Inputs returns the fields that the rule reads: those of its key, those of its
-// conditions, and its cost field. One may come several times.
-func (r *Rule) Inputs() []Field {
-	fields := slices.Clone(r.Key)
-	for _, c := range r.When {
-		fields = append(fields, c.Field)
+// fold brings the values in conditions, tiers and overrides in line with their kinds.
+func (r *Rule) fold() error {
+	if err := r.When.fold(); err != nil {
+		return err
 	}
-	if r.CostField != "" {
-		fields = append(fields, Field{Name: r.CostField})
+	if err := r.Unless.fold(); err != nil {
+		return err
 	}
-	return fields
+	if len(r.Unless) > 0 && r.Unless.cover(r.When) {
+		return &lineError{r.Unless[0].line, errors.New(`"unless" matches all that "when" does, so the rule would never apply: narrow it`)}
+	}
+	if err := r.foldTiers(); err != nil {
+		return err
+	}
+	return r.foldOverrides()
 }
 
 // KeyName names the rule's key: "email", "account+ip", or "all" without one.

@@ -17,3 +17,13 @@ func (v Values) Get(name string) string {
 	}
 	return ""
 }
+
+// has reports whether a value of that name is there, even an empty one.
+func (v Values) has(name string) bool {
+	for i := range v {
+		if strings.EqualFold(v[i].Name, name) {
+			return true
+		}
+	}
+	return false
+}

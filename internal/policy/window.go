@@ -37,35 +37,37 @@ var units = []struct {
 
 var windowTerm = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) *(\pL*) *`)
 
-// parseWindow parses a window within the limiter's bounds: a Go duration that
+func parseWindow(text string) (time.Duration, error) { return ParseDuration("window", text) }
+
+// ParseDuration parses a length of time within the bounds of a window: a Go duration that
 // may also use d, w and units in words ("1d12h", "1.5h", "15 min"), or a unit
 // alone for one of it. Fractions are exact down to the microsecond, below which
-// digits are dropped.
-func parseWindow(text string) (time.Duration, error) {
+// digits are dropped. Errors begin with the setting's name.
+func ParseDuration(setting, text string) (time.Duration, error) {
 	text = strings.TrimSpace(text)
 	if length, ok := unitLength(text); ok {
-		return boundedWindow(text, big.NewRat(int64(length), 1))
+		return boundedWindow(setting, text, big.NewRat(int64(length), 1))
 	}
 	nanos := new(big.Rat)
 	rest := strings.TrimPrefix(text, "+")
 	for {
 		term := windowTerm.FindStringSubmatch(rest)
 		if term == nil || len(text) > maxWindowText || (term[2] == "" && term[0] != rest) {
-			return 0, fmt.Errorf("window %q: want a length of time, such as 10s, 15m, 1h or 1d12h", text)
+			return 0, fmt.Errorf("%s %q: want a length of time, such as 10s, 15m, 1h or 1d12h", setting, text)
 		}
 		number, unit := term[1], term[2]
 		if unit == "" {
-			return 0, fmt.Errorf("window %q needs a unit: write %[2]ss for seconds, %[2]sm for minutes, %[2]sh for hours or %[2]sd for days", text, number)
+			return 0, fmt.Errorf("%s %q needs a unit: write %[3]ss for seconds, %[3]sm for minutes, %[3]sh for hours or %[3]sd for days", setting, text, number)
 		}
 		length, ok := unitLength(unit)
 		if !ok {
-			return 0, fmt.Errorf("window %q has unknown unit %q: want ms, s, m (minutes), h, d or w", text, unit)
+			return 0, fmt.Errorf("%s %q has unknown unit %q: want ms, s, m (minutes), h, d or w", setting, text, unit)
 		}
 		count, _ := new(big.Rat).SetString(number) // windowTerm matches only decimals.
 		nanos.Add(nanos, count.Mul(count, big.NewRat(int64(length), 1)))
 		rest = rest[len(term[0]):]
 		if rest == "" {
-			return boundedWindow(text, nanos)
+			return boundedWindow(setting, text, nanos)
 		}
 	}
 }
@@ -79,12 +81,12 @@ func unitLength(name string) (time.Duration, bool) {
 	return 0, false
 }
 
-func boundedWindow(text string, nanos *big.Rat) (time.Duration, error) {
+func boundedWindow(setting, text string, nanos *big.Rat) (time.Duration, error) {
 	whole := new(big.Int).Quo(nanos.Num(), nanos.Denom())
 	window := time.Duration(whole.Int64()).Truncate(time.Microsecond)
 	if !whole.IsInt64() || window < rollcap.MinWindow || window > rollcap.MaxWindow {
-		return 0, fmt.Errorf("window %q is out of range: want %s to %s",
-			text, FormatWindow(rollcap.MinWindow), FormatWindow(rollcap.MaxWindow))
+		return 0, fmt.Errorf("%s %q is out of range: want %s to %s",
+			setting, text, FormatWindow(rollcap.MinWindow), FormatWindow(rollcap.MaxWindow))
 	}
 	return window, nil
 }

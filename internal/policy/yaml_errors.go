@@ -3,9 +3,18 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+)
+
+var (
+	// bareNegation and barePattern match a value without quotes that YAML takes for its own syntax.
+	bareNegation = regexp.MustCompile(`^[^#]*[:,\[] *![\w/=]`)
+	barePattern  = regexp.MustCompile(`^[^#]*[ \[,](/[^\s"',]*\{|\*[^\w])`)
+
+	errNegation = errors.New(`a ! starts a YAML tag, and does not negate: to leave requests out, write unless: {method: OPTIONS}`)
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -30,6 +39,10 @@ func explainSyntax(text string, err error) error {
 		return &lineError{line, errors.New("YAML cannot be indented with a tab: use spaces")}
 	case strings.HasPrefix(content, "```"):
 		return &lineError{line, errors.New("a Markdown fence is not YAML: remove the line")}
+	case bareNegation.MatchString(content):
+		return &lineError{line, errNegation}
+	case barePattern.MatchString(content):
+		return &lineError{line, errors.New(`YAML gives { } and a leading * meanings of its own: put a pattern in quotes, as in "/orders/{id}"`)}
 	}
 	// The parser takes a no-break space for text, and may notice only on the next line.
 	for suspect := max(1, line-1); suspect <= line; suspect++ {

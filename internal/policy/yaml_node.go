@@ -45,6 +45,9 @@ func (n node) errorf(format string, args ...any) error {
 
 func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 
+// isBlank reports whether nothing at all is written for the value.
+func (n node) isBlank() bool { return n.Kind == yaml.ScalarNode && isNull(n.Node) && n.Value == "" }
+
 // children returns n's content, with aliases followed. It is an error for n to be of
 // another kind.
 func (n node) children(kind yaml.Kind, want string) ([]node, error) {
@@ -62,6 +65,9 @@ func (n node) children(kind yaml.Kind, want string) ([]node, error) {
 		*n.budget -= valueBytes + len(child.Value)
 		if *n.budget < 0 {
 			return nil, child.errorf("aliases expand the file to over %d MiB: use fewer", maxExpandedBytes>>20)
+		}
+		if child.Style&yaml.TaggedStyle != 0 && child.Kind == yaml.ScalarNode && child.Value == "" {
+			return nil, child.withLine(errNegation)
 		}
 		if child.Style&yaml.TaggedStyle != 0 {
 			return nil, child.errorf("YAML tag %q is not supported: remove it", child.Tag)
@@ -177,6 +183,22 @@ func decodeBool(n node) (bool, error) {
 		return false, n.mismatch(want)
 	}
 	return value, nil
+}
+
+// decodeChoice returns the one of a setting's words that n has, in any case.
+func decodeChoice(n node, setting string, words ...string) (string, error) {
+	last := len(words) - 1
+	want := words[last]
+	if last > 0 {
+		want = strings.Join(words[:last], ", ") + " or " + want
+	}
+	return decodeScalar(n, want, func(text string) (string, error) {
+		word := strings.ToLower(strings.TrimSpace(text))
+		if !slices.Contains(words, word) {
+			return "", fmt.Errorf("%s %.60q: want %s", setting, text, want)
+		}
+		return word, nil
+	})
 }
 
 // decodeScalar parses the text of n, and gives any error its line.

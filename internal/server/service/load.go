@@ -100,7 +100,7 @@ func openLimiters(ctx context.Context, storage Storage, policies []*policy.Polic
 	}
 	for i, p := range policies {
 		group.Go(func() (err error) {
-			limiters[i], err = p.Open(ctx, storage.Store)
+			limiters[i], err = p.Open(ctx, storage.Store, nil)
 			if err != nil {
 				return fmt.Errorf("opening policy %q: %w", p.Name, err)
 			}
