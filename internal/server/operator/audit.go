@@ -1,0 +1,160 @@
+package operator
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rollcap/rollcap/store"
+)
+
+const (
+	// MaxEvents is how many the audit trail keeps, for up to a year.
+	MaxEvents = 10_000
+)
+
+// An Action is what an operator did.
+type Action string
+
+// The actions in the audit trail.
+const (
+	ActionReset    Action = "reset"
+	ActionOverride Action = "override"
+	ActionLift     Action = "lift"
+)
+
+// An Event is one entry of the audit trail.
+type Event struct {
+	At     time.Time
+	By     string
+	Action Action
+	Policy string
+	Rules  []string
+	Key    Key
+	// Limit and For are those of an override.
+	Limit  int
+	For    time.Duration
+	Reason string
+}
+
+type storedEvent struct {
+	By     string   `json:"by"`
+	Action Action   `json:"action"`
+	Policy string   `json:"policy"`
+	Rules  []string `json:"rules"`
+	storedKey
+	Limit  int    `json:"limit,omitempty"`
+	For    int64  `json:"for,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+type auditedEvent struct {
+	Event
+	id store.RecordID
+}
+
+type auditTrail struct {
+	events *mirror[auditedEvent]
+	queue  eventQueue
+	added  atomic.Int64
+
+	mu sync.Mutex
+	// ownKeys has the keys of this instance's latest events, if the store may not have them.
+	// ownOrder lists those events, oldest first.
+	ownKeys  map[store.RecordID]Key
+	ownOrder []store.RecordID
+}
+
+// newEvent describes an action on the key of some amendments.
+func (p *Policy) newEvent(action Action, by string, order Order, amendments []*amendment) Event {
+	var key Key
+	for _, a := range amendments {
+		for _, part := range a.key() {
+			if !slices.Contains(key, part) {
+				key = append(key, part)
+			}
+		}
+	}
+	return Event{By: by, Action: action, Policy: p.described.Name, Rules: rulesOf(amendments), Key: key, Reason: p.desk.storedReason(order, key)}
+}
+
+// auditEdit returns the edit that adds an event to the trail.
+func (d *Desk) auditEdit(e Event) store.RecordEdit {
+	id := randomID()
+	if d.codec.keys == nil {
+		d.audit.rememberKey(id, e.Key)
+	}
+	stored := storedEvent{e.By, e.Action, e.Policy, e.Rules, d.codec.storeKey(e.Key), storeLimit(e.Limit), e.For.Microseconds(), e.Reason}
+	return d.audit.events.edit(id, encode(&d.codec, id, stored), longestLife)
+}
+
+func (t *auditTrail) rememberKey(id store.RecordID, key Key) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ownKeys == nil {
+		t.ownKeys = map[store.RecordID]Key{}
+	}
+	t.ownKeys[id] = storedKey{Fields: key.fields()}.withText(new(key.text())) // a copy, which keeps no request in memory
+	t.ownOrder = append(t.ownOrder, id)
+	if len(t.ownOrder) > MaxEvents {
+		delete(t.ownKeys, t.ownOrder[0])
+		t.ownOrder = t.ownOrder[1:]
+	}
+}
+
+func (d *Desk) decodeEvent(record store.Record) (*auditedEvent, error) {
+	e, err := decode[storedEvent](&d.codec, record)
+	if err != nil {
+		return nil, err
+	}
+	d.audit.mu.Lock()
+	key, own := d.audit.ownKeys[record.ID]
+	d.audit.mu.Unlock()
+	if !own {
+		key = e.withText(d.codec.openKey(e.storedKey))
+	}
+	return &auditedEvent{Event{time.UnixMicro(record.At), e.By, e.Action, e.Policy, e.Rules, key, loadLimit(e.Limit), duration(e.For), e.Reason}, record.ID}, nil
+}
+
+// readAudit returns the whole trail, newest first.
+func (d *Desk) readAudit(ctx context.Context) (events []*auditedEvent, err error) {
+	err = d.audit.events.read(ctx, func() { events = slices.Collect(d.audit.events.all()) })
+	slices.SortFunc(events, func(a, b *auditedEvent) int { return cmp.Or(b.At.Compare(a.At), bytes.Compare(a.id[:], b.id[:])) })
+	return events, err
+}
+
+// Audit returns up to so many of a policy's events, or with "" of all policies', newest first.
+func (d *Desk) Audit(ctx context.Context, policy string, most int) (events []Event, err error) {
+	all, err := d.readAudit(ctx)
+	for _, e := range all[:min(len(all), d.maxEvents)] {
+		if len(events) < most && (policy == "" || e.Policy == policy) {
+			events = append(events, e.Event)
+		}
+	}
+	return events, err
+}
+
+// trimAuditIfDue follows each new event. Trimming reads the whole trail, so it is done for an
+// instance's first event, and then each time that it has added a tenth of the trail's length.
+func (d *Desk) trimAuditIfDue(ctx context.Context) {
+	if d.audit.added.Add(1)%int64(d.maxEvents/10) == 1 {
+		d.report(ctx, "could not trim the audit trail", d.trimAudit(ctx))
+	}
+}
+
+func (d *Desk) trimAudit(ctx context.Context) error {
+	all, err := d.readAudit(ctx)
+	if len(all) <= d.maxEvents {
+		return err
+	}
+	edits := []store.RecordEdit{d.audit.events.touch()}
+	for _, e := range all[d.maxEvents:] {
+		edits = append(edits, d.audit.events.edit(e.id, nil, 0))
+	}
+	_, err = d.edit(ctx, edits)
+	return err
+}
