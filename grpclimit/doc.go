@@ -10,5 +10,6 @@
 // that gRPC's own retries obey. A call without a valid key is INVALID_ARGUMENT,
 // and one that the store cannot judge is UNAVAILABLE.
 //
-// Start with [New], and choose a [Key] for each rule.
+// Start with [New], and choose a [Key] for each rule. [FromPolicy] makes a guard from
+// a policy file.
 package grpclimit

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync"
 
@@ -12,124 +11,144 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/faultlog"
+	"github.com/rollcap/rollcap/internal/guard"
 )
 
-// A Guard judges calls with one limiter. Its methods are server interceptors, and
+// A Guard judges calls by one limiter or policy. Its methods are server interceptors, and
 // are safe for concurrent use.
 type Guard struct {
-	limiter    *rollcap.Limiter
-	rules      []rollcap.Rule
+	core    guard.Guard[*incoming]
+	options Options
+	// keys and violations have one for each rule, unless the policy is from a file.
 	keys       []Key
 	violations []violation
-	options    Options
-	faults     faultlog.Log
+	workspaces sync.Pool
 }
 
-// New returns a guard that takes one key for each of the limiter's rules, in rule
-// order. Options may be nil. A mistake in the keys is a [rollcap.ErrInvalid].
-func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error) {
-	if limiter == nil {
-		return nil, fmt.Errorf("%w: a guard needs a limiter", rollcap.ErrInvalid)
-	}
-	g := &Guard{limiter: limiter, rules: limiter.Rules(), keys: slices.Clone(keys)}
-	if len(keys) != len(g.rules) {
-		return nil, fmt.Errorf("%w: %d keys for %d rules, want one key for each rule", rollcap.ErrInvalid, len(keys), len(g.rules))
-	}
-	for i, key := range keys {
-		if err := key.validate(); err != nil {
-			return nil, fmt.Errorf("%w (key %d)", err, i+1)
-		}
-		g.violations = append(g.violations, violationOf(g.rules[i]))
-	}
-	if options != nil {
-		g.options = *options
-	}
-	g.faults.Logger = g.options.Logger
-	return g, nil
+type binding = guard.Binding[*incoming]
+
+// An incoming is a call with its context.
+type incoming struct {
+	ctx context.Context
+	Call
 }
 
 // A workspace is the memory that one call needs. Pooling it halves the time of an
 // admission.
 type workspace struct {
-	checks []rollcap.Check
-	result rollcap.Result
-	status statusBuffer
+	call    incoming
+	checks  []rollcap.Check
+	result  rollcap.Result
+	scratch guard.Scratch
+	status  statusBuffer
 }
 
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+var errNoLimiter = fmt.Errorf("%w: a guard needs a limiter", rollcap.ErrInvalid)
 
-// admit judges a call, and returns a refusal unless it is admitted. If reserve is set,
-// the admission can be refunded.
-func (g *Guard) admit(ctx context.Context, call Call, reserve bool) (rollcap.Reservation, *refusal) {
-	if g.options.Skip != nil && g.options.Skip(ctx, call) {
-		return rollcap.Reservation{}, nil
+// New returns a guard that takes one key for each of the limiter's rules, in rule
+// order. Options may be nil. A mistake in the keys is a [rollcap.ErrInvalid].
+func New(limiter *rollcap.Limiter, options *Options, keys ...Key) (*Guard, error) {
+	if limiter == nil {
+		return nil, errNoLimiter
 	}
-	work := workspaces.Get().(*workspace)
-	work.checks = slices.Grow(work.checks[:0], len(g.rules))
-	checks := work.checks[:len(g.rules)]
-	defer func() {
-		// The pool must not keep keys.
-		clear(checks)
-		work.result.Reservation = rollcap.Reservation{}
-		workspaces.Put(work)
-	}()
-	refused := g.fillChecks(ctx, call, checks)
-	if refused != nil {
-		return rollcap.Reservation{}, refused
+	g, rules := &Guard{keys: slices.Clone(keys)}, limiter.Rules()
+	if len(keys) != len(rules) {
+		return nil, fmt.Errorf("%w: %d keys for %d rules, want one key for each rule", rollcap.ErrInvalid, len(keys), len(rules))
 	}
-	if err := g.limiter.Do(ctx, rollcap.Request{Checks: checks, Reserve: reserve}, &work.result); err != nil {
-		if ctx.Err() == nil {
-			g.logError(ctx, faultlog.NotJudged, call, err)
+	for i, key := range keys {
+		if err := key.validate(); err != nil {
+			return nil, fmt.Errorf("%w (key %d)", err, i+1)
 		}
-		return rollcap.Reservation{}, unavailable(ctx)
+		g.violations = append(g.violations, newViolation(rules[i].Name, describe(rules[i].Limit, rules[i].Window)))
 	}
-	if !work.result.Allowed {
-		return rollcap.Reservation{}, work.status.exhausted(g.violations, checks, &work.result)
+	return g.start(guard.Fixed(limiter), options, guard.Config[*incoming]{})
+}
+
+// start applies the options to a new guard, and has it follow its policy.
+func (g *Guard) start(live *guard.Live, options *Options, config guard.Config[*incoming]) (*Guard, error) {
+	if options != nil {
+		g.options = *options
+	}
+	g.workspaces.New = func() any { return &workspace{checks: make([]rollcap.Check, len(g.keys))} }
+	config.Logger, config.Estimates = g.options.Logger, estimates(g.options.Estimates)
+	if err := g.core.Follow(live, config); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// admit judges a call, and returns a refusal unless it is admitted. Then it has filled in
+// admission, which may be nil.
+//
+// It never gives a call an id, which would be a free pass for the client that chose it.
+func (g *Guard) admit(ctx context.Context, b *binding, call Call, reserve bool, admission *guard.Admission) *refusal {
+	if g.options.Skip != nil && g.options.Skip(ctx, call) {
+		return nil
+	}
+	work := g.workspaces.Get().(*workspace)
+	defer g.release(work)
+	work.call = incoming{ctx, call}
+	err := g.fillChecks(b, work)
+	if err == nil {
+		err = b.Limiter.Do(ctx, rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result)
+	}
+	if err != nil {
+		return g.fail(ctx, call, err)
 	}
 	if work.result.Degraded {
-		g.logError(ctx, faultlog.Degraded, call, rollcap.ErrUnavailable)
+		guard.LogDegraded(ctx, &g.core.Faults, &work.result.Decision, call.attr())
 	}
-	return work.result.Reservation, nil
-}
-
-// fillChecks writes the call's check for each rule. It turns away all bad input, so an
-// error from the limiter is never the client's fault.
-func (g *Guard) fillChecks(ctx context.Context, call Call, checks []rollcap.Check) *refusal {
-	for i := range checks {
-		key, err := g.keys[i].read(ctx, call)
-		if errors.Is(err, errNoAddress) {
-			g.logError(ctx, faultlog.NotJudged, call, err)
-			return failure(ctx, codes.Internal, "the server's rate limit is set up wrongly")
-		}
-		if err != nil || key == "" || len(key) > rollcap.MaxKeyBytes {
-			return invalid(ctx, g.keys[i].wanted)
-		}
-		checks[i].Rule, checks[i].Key = g.rules[i].Name, key
+	if !work.result.Allowed {
+		return g.exhausted(b, work)
 	}
-	cost := 1
-	if g.options.Cost != nil {
-		cost = g.options.Cost(ctx, call)
-	}
-	if cost < 1 {
-		return invalid(ctx, "a cost of 1 or more")
-	}
-	for i := range checks {
-		checks[i].Cost = cost
+	if admission != nil {
+		*admission = b.Admission(work.checks, &work.result)
 	}
 	return nil
 }
 
-// refundUnlessCounted refunds a call whose handler returned handlerErr, unless Options.Count
-// says that the outcome counts.
-func (g *Guard) refundUnlessCounted(ctx context.Context, call Call, reservation rollcap.Reservation, handlerErr error) {
-	if g.options.Count == nil || g.options.Count(codeOf(handlerErr)) {
-		return
-	}
-	if err := reservation.Refund(ctx); err != nil {
-		g.logError(ctx, faultlog.NotRefunded, call, err)
-	}
+// release clears a workspace, so that the pool keeps no key or call, and puts it back.
+func (g *Guard) release(work *workspace) {
+	clear(work.checks)
+	work.call, work.result.Reservation = incoming{}, rollcap.Reservation{}
+	g.workspaces.Put(work)
 }
 
-func (g *Guard) logError(ctx context.Context, message string, call Call, err error) {
-	g.faults.Error(ctx, message, err, slog.String("method", call.Method))
+// fillChecks reads the keys or the fields, and the costs, from the call. It turns away all
+// bad input, so an error from the limiter is never the client's fault.
+func (g *Guard) fillChecks(b *binding, work *workspace) (err error) {
+	in := &work.call
+	for i := range g.keys {
+		key, err := g.keys[i].read(in.ctx, in.Call)
+		if err != nil || key == "" || len(key) > rollcap.MaxKeyBytes {
+			return g.keys[i].explain(err)
+		}
+		work.checks[i].Rule, work.checks[i].Key = b.Rules[i].Name, key
+	}
+	cost := 1
+	if g.options.Cost != nil {
+		cost = g.options.Cost(in.ctx, in.Call)
+	}
+	if cost < 1 {
+		return badCall("a cost of 1 or more")
+	}
+	if b.FromFile() {
+		work.checks, err = b.AppendChecks(work.checks[:0], in, cost, &work.scratch)
+		return err
+	}
+	return b.SetCosts(work.checks, in, cost)
+}
+
+// fail returns the refusal of a call that could not be judged.
+func (g *Guard) fail(ctx context.Context, call Call, err error) *refusal {
+	if bad, ok := errors.AsType[badCall](err); ok {
+		return failure(ctx, codes.InvalidArgument, bad.Error())
+	}
+	if ctx.Err() == nil {
+		g.core.Faults.Error(ctx, faultlog.NotJudged, err, call.attr())
+	}
+	if errors.Is(err, errNoAddress) {
+		return failure(ctx, codes.Internal, "the server's rate limit is set up wrongly")
+	}
+	return failure(ctx, codes.Unavailable, "the rate limit cannot be checked now")
 }

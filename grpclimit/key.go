@@ -19,6 +19,11 @@ import (
 // missing, empty or malformed is INVALID_ARGUMENT.
 type Key struct {
 	read func(ctx context.Context, call Call) (string, error)
+	// whole, if set, is read without cutting an IPv6 address to its prefix. A policy file
+	// compares its ranges with the whole address.
+	whole func(ctx context.Context, call Call) (string, error)
+	// prefix is one that the program chose, or 0.
+	prefix keys.IPv6Prefix
 	// wanted tells a client what its call lacks.
 	wanted string
 	// err is a mistake in making the Key, which New reports.
@@ -26,7 +31,9 @@ type Key struct {
 }
 
 var (
-	errNoKey = errors.New("grpclimit: no key")
+	// errAbsent is for a call that does not have a key at all, which a policy file may allow.
+	errAbsent   = errors.New("grpclimit: no key")
+	errRepeated = errors.New("grpclimit: several values")
 	// errNoAddress is the server's mistake, not the client's.
 	errNoAddress = errors.New("grpclimit: the connection has no IP address: on a Unix socket, use Metadata(name).Address() with an entry that the proxy overwrites")
 )
@@ -38,7 +45,14 @@ func ClientAddr() Key { return ClientAddrBehind(keys.Client{}) }
 // from a trusted one, it is the rightmost untrusted hop in x-forwarded-for.
 func ClientAddrBehind(client keys.Client) Key {
 	client.TrustedProxies = slices.Clone(client.TrustedProxies)
-	read := func(ctx context.Context, _ Call) (string, error) {
+	whole := keys.Client{TrustedProxies: client.TrustedProxies, IPv6Prefix: wholeAddress}
+	return Key{read: clientAddress(client), whole: clientAddress(whole), prefix: client.IPv6Prefix, wanted: "a client IP address", err: client.Validate()}
+}
+
+const wholeAddress keys.IPv6Prefix = 128
+
+func clientAddress(client keys.Client) func(context.Context, Call) (string, error) {
+	return func(ctx context.Context, _ Call) (string, error) {
 		var forwardedFor []string
 		if len(client.TrustedProxies) > 0 {
 			forwardedFor = metadata.ValueFromIncomingContext(ctx, "x-forwarded-for")
@@ -52,7 +66,6 @@ func ClientAddrBehind(client keys.Client) Key {
 		}
 		return "", err
 	}
-	return Key{read: read, wanted: "a client IP address", err: client.Validate()}
 }
 
 func peerAddr(ctx context.Context) string {
@@ -77,10 +90,13 @@ func Metadata(name string) Key {
 	}
 	key.read = func(ctx context.Context, _ Call) (string, error) {
 		values := metadata.ValueFromIncomingContext(ctx, name)
-		if len(values) == 1 {
+		switch len(values) {
+		case 0:
+			return "", errAbsent
+		case 1:
 			return values[0], nil
 		}
-		return "", errNoKey
+		return "", errRepeated
 	}
 	return key
 }
@@ -103,7 +119,7 @@ func Field[M any](get func(M) string) Key {
 		if message, ok := call.Message.(M); ok {
 			return get(message), nil
 		}
-		return "", errNoKey
+		return "", errAbsent
 	}
 	return Key{read: read, wanted: "a valid field in the request"}
 }
@@ -148,7 +164,11 @@ func Join(parts ...Key) Key {
 func (k Key) Email() Key { return k.Fold(keys.Email) }
 
 // Address gives all spellings of a client's address one key, by [keys.Address].
-func (k Key) Address() Key { return k.Fold(keys.Address) }
+func (k Key) Address() Key {
+	folded := k.Fold(keys.Address)
+	folded.whole = k.Fold(wholeAddress.Address).read
+	return folded
+}
 
 // Fold passes the key through fold, which is never given an empty one. The client
 // is not shown fold's error.
@@ -157,6 +177,7 @@ func (k Key) Fold(fold func(string) (string, error)) Key {
 		return Key{err: k.err}
 	}
 	read := k.read
+	k.whole = nil
 	k.read = func(ctx context.Context, call Call) (string, error) {
 		text, err := read(ctx, call)
 		if err != nil || text == "" {
@@ -165,6 +186,14 @@ func (k Key) Fold(fold func(string) (string, error)) Key {
 		return fold(text)
 	}
 	return k
+}
+
+// explain returns the error for a call whose key is missing or bad. The cause may be nil.
+func (k *Key) explain(cause error) error {
+	if errors.Is(cause, errNoAddress) {
+		return cause
+	}
+	return badCall(k.wanted)
 }
 
 func (k Key) validate() error {

@@ -17,11 +17,18 @@ type Call struct {
 	Message any
 }
 
+// attr names the call in a log.
+func (c Call) attr() slog.Attr { return slog.String("method", c.Method) }
+
 // Options adjust a [Guard]. Their functions are called concurrently.
 type Options struct {
 	// Cost returns the units that a call spends, 1 by default. Less than 1 makes
 	// the call INVALID_ARGUMENT.
 	Cost func(ctx context.Context, call Call) int
+	// Estimates give what to charge until the handler calls [ReportCost], in place of
+	// Cost. They are listed by the rule's name or, for a policy file, by its cost field.
+	// Less than 0 makes the call INVALID_ARGUMENT.
+	Estimates map[string]func(ctx context.Context, call Call) int
 	// Skip lets a call through unjudged and without keys. See [IsHealthCheck].
 	Skip func(ctx context.Context, call Call) bool
 	// Count reports whether a call that ended with code stays charged; by default

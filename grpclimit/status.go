@@ -48,12 +48,33 @@ func (r *refusal) send(ctx context.Context) error {
 // several of them, joined end to end, as one QuotaFailure that names all their rules.
 type violation []byte
 
-func violationOf(rule rollcap.Rule) violation {
+func newViolation(rule, description string) violation {
 	encoded, _ := proto.Marshal(&errdetails.QuotaFailure{Violations: []*errdetails.QuotaFailure_Violation{{
-		Subject:     strings.ToValidUTF8(cmp.Or(rule.Name, "default"), "\uFFFD"), // Only UTF-8 can be encoded.
-		Description: fmt.Sprintf("at most %d in any %v", rule.Limit, rule.Window),
+		Subject:     strings.ToValidUTF8(cmp.Or(rule, "default"), "\uFFFD"), // Only UTF-8 can be encoded.
+		Description: description,
 	}}})
 	return encoded
+}
+
+func describe(limit int, window time.Duration) string {
+	return fmt.Sprintf("at most %d in any %v", limit, window)
+}
+
+// violation returns the violation of one of a call's checks. A policy file discloses only
+// the limits of its public rules.
+func (g *Guard) violation(b *binding, work *workspace, i int) violation {
+	check := &work.checks[i]
+	switch {
+	case work.result.Checks[i].Banned:
+		return newViolation(check.Rule, "banned")
+	case !b.FromFile():
+		return g.violations[i]
+	}
+	rule := b.PublicRule(check.Rule)
+	if rule == nil {
+		return newViolation(check.Rule, "")
+	}
+	return newViolation(check.Rule, describe(*cmp.Or(check.Limit, &rule.Limit), rule.Window))
 }
 
 // A statusBuffer is the memory in which the status of a refusal is built, for gRPC to
@@ -65,22 +86,29 @@ type statusBuffer struct {
 	delay        durationpb.Duration
 }
 
-// exhausted returns the refusal of a call that is over a limit. There is one violation
-// and one check for each rule.
-func (b *statusBuffer) exhausted(violations []violation, checks []rollcap.Check, result *rollcap.Result) *refusal {
-	b.quota.TypeUrl = "type.googleapis.com/google.rpc.QuotaFailure"
-	b.quota.Value = b.quota.Value[:0]
-	for i := range reply.SlowestChecks(checks, result) {
-		b.quota.Value = append(b.quota.Value, violations[i]...)
+// exhausted returns the refusal of a call that is over a limit.
+func (g *Guard) exhausted(b *binding, work *workspace) *refusal {
+	violations, banned := work.status.quota.Value[:0], false
+	for i := range reply.SlowestChecks(work.checks, &work.result) {
+		violations = append(violations, g.violation(b, work, i)...)
+		banned = banned || work.result.Checks[i].Banned
 	}
+	return work.status.exhausted(violations, work.result.RetryAfter, banned)
+}
+
+func (b *statusBuffer) exhausted(violations violation, wait time.Duration, banned bool) *refusal {
+	b.quota.TypeUrl, b.quota.Value = "type.googleapis.com/google.rpc.QuotaFailure", violations
 	b.status.Code = int32(codes.ResourceExhausted)
 	b.status.Details = append(b.status.Details[:0], &b.quota)
 
-	wait := result.RetryAfter
+	cause := "rate limit exceeded"
+	if banned {
+		cause = "banned for exceeding a rate limit"
+	}
 	if wait == rollcap.Never {
-		b.status.Message = "rate limit exceeded; waiting will not help"
+		b.status.Message = cause + "; waiting will not help"
 	} else {
-		b.status.Message = "rate limit exceeded; retry in " + wait.String()
+		b.status.Message = cause + "; retry in " + wait.String()
 		b.addRetryInfo(wait)
 	}
 	return &refusal{err: status.ErrorProto(&b.status), pushback: wait}
@@ -94,13 +122,10 @@ func (b *statusBuffer) addRetryInfo(wait time.Duration) {
 	b.status.Details = append(b.status.Details, &b.retry)
 }
 
-func invalid(ctx context.Context, wanted string) *refusal {
-	return failure(ctx, codes.InvalidArgument, "the rate limit needs "+wanted)
-}
+// A badCall is the client's mistake. Its text says what the call lacks.
+type badCall string
 
-func unavailable(ctx context.Context) *refusal {
-	return failure(ctx, codes.Unavailable, "the rate limit cannot be checked now")
-}
+func (wanted badCall) Error() string { return "the rate limit needs " + string(wanted) }
 
 // failure returns a refusal with the given code, unless the call was cancelled or timed
 // out, in which case the code says so. That is read from ctx and not from an error,

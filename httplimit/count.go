@@ -6,23 +6,13 @@ import (
 	"net/http"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/faultlog"
 )
 
-// counting is the middleware for Options.Count. Only a status that the handler
-// writes can earn a refund. One that writes nothing may have left an error for
-// some outer layer to report, as in echo, so silence is not taken for a 200.
-func (g *Guard) counting(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		reservation, admitted := g.Reserve(w, r)
-		if admitted {
-			next.ServeHTTP(&statusWatcher{ResponseWriter: w, guard: g, request: r, reservation: reservation}, r)
-		}
-	})
-}
-
-// A statusWatcher keeps or refunds a reservation as soon as the status is known, which
-// is before the client can see it.
+// A statusWatcher serves Options.Count. It keeps or refunds a reservation as soon as the
+// status is known, which is before the client can see it.
+//
+// Only a status that the handler writes can earn a refund. One that writes nothing may have
+// left an error for some outer layer to report, as in echo, so silence is not taken for a 200.
 type statusWatcher struct {
 	http.ResponseWriter
 	guard       *Guard
@@ -36,11 +26,8 @@ func (w *statusWatcher) refundUnlessCounted(status int) {
 		return
 	}
 	w.done = true
-	if w.guard.options.Count(status) {
-		return
-	}
-	if err := w.reservation.Refund(w.request.Context()); err != nil {
-		w.guard.faults.Error(w.request.Context(), faultlog.NotRefunded, err)
+	if !w.guard.options.Count(status) {
+		w.guard.core.Refund(w.request.Context(), w.reservation)
 	}
 }
 

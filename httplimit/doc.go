@@ -8,4 +8,5 @@
 //
 // Start with [New], and choose a [Key] for each rule. [Guard.Handler] is the
 // middleware, and [Guard.Allow] does the same from inside a handler.
+// [FromPolicy] makes a guard from a policy file, and [NewTransport] limits outgoing calls.
 package httplimit

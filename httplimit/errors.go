@@ -1,9 +1,17 @@
 package httplimit
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/rollcap/rollcap"
+)
+
+var (
+	errNoLimiter = fmt.Errorf("%w: a guard needs a limiter", rollcap.ErrInvalid)
+	// errAbsent is the cause if a request does not have a key at all, which a policy file may allow.
+	errAbsent = errors.New("absent")
 )
 
 // A badRequest is the client's mistake. Its detail is shown to the client, and

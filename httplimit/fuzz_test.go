@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/rollcap/rollcap/internal/reply"
 )
 
 func posted(query, contentType, body string) *request {
@@ -23,7 +25,7 @@ func posted(query, contentType, body string) *request {
 
 // agreed returns the value that a request is charged under, if it has just one.
 func agreed(values []string, err error) (string, bool) {
-	if err != nil || len(slices.Compact(values)) != 1 {
+	if err != nil || len(slices.Compact(values)) != 1 || values[0] == "" {
 		return "", false
 	}
 	return values[0], true
@@ -116,9 +118,9 @@ func FuzzOuterItems(f *testing.F) {
 	f.Fuzz(func(t *testing.T, other string, seconds uint16) {
 		const own = `"user";a=9;w=1`
 		spent := fmt.Sprintf(`"outer";a=0;w=%d`, seconds)
-		h := http.Header{rateLimitHeader: {own}}
-		(&headerWriter{rules: []headerRule{{name: "user"}}}).keepOuterItems(h, rateLimitHeader, []string{other, spent}, true)
-		list := h.Get(rateLimitHeader)
+		h := http.Header{reply.RateLimitHeader: {own}}
+		keepOuterItems(h, reply.RateLimitHeader, []string{other, spent}, []string{`"user";q=10`}, true)
+		list := h.Get(reply.RateLimitHeader)
 		if !strings.HasSuffix(list, spent+", "+own) || strings.Count(", "+strings.ToLower(list), `, "user";`) != 1 {
 			t.Errorf("the list is %q", list)
 		}

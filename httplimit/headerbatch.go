@@ -2,12 +2,11 @@ package httplimit
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
 )
 
-// maxBatchHeaders is room for RateLimit, Retry-After and the three X-RateLimit headers.
-const maxBatchHeaders = 5
+// maxBatchHeaders is room for RateLimit, its policy, Retry-After and the three X-RateLimit headers.
+const maxBatchHeaders = 6
 
 // A headerBatch sets several headers with two allocations in all: one string for their
 // text, and one array for their slices. With Options.XRateLimit, setting them one by one
@@ -36,8 +35,6 @@ func (b *headerBatch) addNumber(name string, value int64) {
 	b.text = strconv.AppendInt(b.text, value, 10)
 	b.end(name)
 }
-
-func (b *headerBatch) has(name string) bool { return slices.Contains(b.names[:b.count], name) }
 
 // apply sets the batch's headers, whose names must be in canonical form.
 func (b *headerBatch) apply(h http.Header) {

@@ -25,6 +25,9 @@ func valueAt(value []byte, path []string, subject string) (string, error) {
 	for _, name := range path {
 		var lookalikes [][]byte
 		value, lookalikes = member(value, name)
+		if value == nil && len(lookalikes) > 0 { // It is not absent, since a handler may take one of those.
+			return "", badValue(subject, "is missing", nil)
+		}
 		if value == nil {
 			return "", nil
 		}

@@ -19,8 +19,12 @@ import (
 // remaining count only if its key is [ClientAddr] or a [Header]: see
 // [Key.Disclosed].
 type Key struct {
-	subject   string // for messages, such as `form field "email"`
-	read      func(*request) (string, error)
+	subject string // for messages, such as `form field "email"`
+	read    func(*request) (string, error)
+	// whole, if set, is read without cutting an IPv6 address to its prefix. A policy file
+	// compares its ranges with the whole address.
+	whole     func(*request) (string, error)
+	prefix    keys.IPv6Prefix // one that the program chose, or 0
 	disclosed bool
 	givenKeys int   // how many [Given] keys it is made of
 	err       error // a mistake in making the Key, which New reports
@@ -40,7 +44,7 @@ func (k *Key) find(r *request) (string, error) {
 	case err != nil:
 		return "", err
 	case value == "":
-		return "", badValue(k.subject, "is missing", nil)
+		return "", badValue(k.subject, "is missing", errAbsent)
 	case len(value) > rollcap.MaxKeyBytes:
 		return "", badValue(k.subject, "is too long", nil)
 	}
@@ -62,10 +66,13 @@ func named(kind, name string, values func(*request) ([]string, error)) Key {
 			return "", err
 		}
 		// Handlers differ in which value they take, so all must agree.
-		if slices.ContainsFunc(all[1:], func(other string) bool { return other != all[0] }) {
-			return "", badValue(k.subject, givenTwice, nil)
+		switch {
+		case !slices.ContainsFunc(all[1:], func(other string) bool { return other != all[0] }):
+			return all[0], nil
+		case all[0] == "": // It is not absent, since a handler may find it elsewhere.
+			return "", badValue(k.subject, "is missing, or "+givenTwice, nil)
 		}
-		return all[0], nil
+		return "", badValue(k.subject, givenTwice, nil)
 	}
 	return k
 }
@@ -78,8 +85,17 @@ func ClientAddr() Key { return ClientAddrBehind(keys.Client{}) }
 // X-Forwarded-For. See [keys.Client.Key].
 func ClientAddrBehind(client keys.Client) Key {
 	client.TrustedProxies = slices.Clone(client.TrustedProxies)
-	const subject = "client's address"
-	return Key{subject: subject, disclosed: true, err: client.Validate(), read: func(r *request) (string, error) {
+	whole := keys.Client{TrustedProxies: client.TrustedProxies, IPv6Prefix: wholeAddress}
+	return Key{subject: addressSubject, disclosed: true, err: client.Validate(), read: clientAddress(client), whole: clientAddress(whole), prefix: client.IPv6Prefix}
+}
+
+const (
+	addressSubject                 = "client's address"
+	wholeAddress   keys.IPv6Prefix = 128
+)
+
+func clientAddress(client keys.Client) func(*request) (string, error) {
+	return func(r *request) (string, error) {
 		var forwardedFor []string
 		if len(client.TrustedProxies) > 0 {
 			forwardedFor = r.Header["X-Forwarded-For"]
@@ -91,8 +107,8 @@ func ClientAddrBehind(client keys.Client) Key {
 		if _, err := keys.Address(r.RemoteAddr); err != nil {
 			return "", setupError{errors.New("httplimit: the connection has no IP address: on a Unix socket, use Header(name).Address() with a header that the proxy overwrites")}
 		}
-		return "", badValue(subject, "cannot be read from X-Forwarded-For", err)
-	}}
+		return "", badValue(addressSubject, "cannot be read from X-Forwarded-For", err)
+	}
 }
 
 // Header is the value of a header, such as an API key. Its remaining count is
@@ -203,7 +219,12 @@ func Join(parts ...Key) Key {
 func (k Key) Email() Key { return k.fold(keys.Email, "is not an email address").Private() }
 
 // Address folds the spellings of a client's address into one key, by [keys.Address].
-func (k Key) Address() Key { return k.fold(keys.Address, "is not an IP address") }
+func (k Key) Address() Key {
+	const fault = "is not an IP address"
+	folded := k.fold(keys.Address, fault)
+	folded.whole = k.fold(wholeAddress.Address, fault).read
+	return folded
+}
 
 // Fold gives one key to the values that the handler treats as one, such as user
 // names in any case. An error is a 400, whose text the client does not see.
@@ -214,6 +235,7 @@ func (k Key) fold(fold func(string) (string, error), fault string) Key {
 		return Key{}
 	}
 	folded := k
+	folded.whole = nil
 	folded.read = func(r *request) (string, error) {
 		value, err := k.find(r)
 		if err != nil {

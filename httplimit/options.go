@@ -14,6 +14,10 @@ type Options struct {
 	// Cost gives a request's cost in every rule. An error, or a cost below 1, is
 	// a 400.
 	Cost func(*http.Request) (int, error)
+	// Estimates give what to charge until the handler calls [ReportCost], in place of
+	// Cost. They are listed by the rule's name or, for a policy file, by its cost field.
+	// An error, or an estimate below 0, is a 400.
+	Estimates map[string]func(*http.Request) (int, error)
 	// Count says whether a reply's status counts against the limit. Handler
 	// charges every request beforehand, and refunds one that does not count
 	// before its reply is sent. A request stays charged if its handler writes no

@@ -20,6 +20,8 @@ type Refusal struct {
 	RetryAfter time.Duration
 	// Rules names the rules that refused, as the headers do.
 	Rules []string
+	// Banned says that one of those rules has banned the key.
+	Banned bool
 	// Detail is a sentence for the client. It never quotes the request.
 	Detail string
 	// Err is the cause of any status but 429. It is not for the client.
@@ -48,6 +50,9 @@ func (f *Refusal) write(w http.ResponseWriter, r *http.Request, rules []string, 
 func (f *Refusal) appendProblem(dst []byte, rules []string) []byte {
 	if f.Status == http.StatusTooManyRequests {
 		dst = reply.AppendOverLimit(dst, f.RetryAfter, rules, f.Detail)
+		if f.Banned {
+			dst = append(dst[:len(dst)-len("}")], `,"banned":true}`...)
+		}
 	} else {
 		dst = reply.AppendProblem(dst, f.Status, f.Detail)
 	}
@@ -55,23 +60,17 @@ func (f *Refusal) appendProblem(dst []byte, rules []string) []byte {
 }
 
 // refuse replies to a request that is over a limit.
-func (g *Guard) refuse(w http.ResponseWriter, r *http.Request, work *workspace) {
+func (g *Guard) refuse(b *binding, w http.ResponseWriter, r *http.Request, work *workspace) {
 	header, result := w.Header(), &work.result
-	g.headers.hidePrivateRefusals(result)
+	banned := g.nameRefusals(b, work)
 	if len(header) > 0 { // Skipping an empty map saves about 5% of a refusal's time.
 		dropCacheHeaders(header)
 		result.RetryAfter = max(result.RetryAfter, outerWait(header))
 	}
-	work.buf = g.headers.set(header, result, work.buf)
+	g.headers.set(header, b, work)
 
-	refusedBy := work.ruleNames[:0]
-	for i := range result.Checks {
-		if result.Checks[i].Refused {
-			refusedBy = append(refusedBy, g.headers.rules[i].name)
-		}
-	}
-	work.ruleNames = refusedBy
-	refusal := Refusal{Status: http.StatusTooManyRequests, RetryAfter: result.RetryAfter}
+	refusedBy := work.ruleNames
+	refusal := Refusal{Status: http.StatusTooManyRequests, RetryAfter: result.RetryAfter, Banned: banned}
 	if g.options.Reply == nil {
 		// Allocating Rules and Detail would double the time of a default refusal.
 		work.buf = refusal.write(w, r, refusedBy, work.buf)
@@ -82,11 +81,33 @@ func (g *Guard) refuse(w http.ResponseWriter, r *http.Request, work *workspace) 
 	g.options.Reply(w, r, refusal)
 }
 
+// nameRefusals puts the refusing rules that the client may know of in work.ruleNames, and
+// reports whether one of those has banned it.
+func (g *Guard) nameRefusals(b *binding, work *workspace) (banned bool) {
+	result := &work.result
+	work.ruleNames = work.ruleNames[:0]
+	if b.FromFile() {
+		for i := range reply.SlowestChecks(work.checks, result) {
+			work.ruleNames = append(work.ruleNames, work.checks[i].Rule)
+			banned = banned || result.Checks[i].Banned
+		}
+		return banned
+	}
+	g.headers.hidePrivateRefusals(result)
+	for i := range result.Checks {
+		if result.Checks[i].Refused {
+			work.ruleNames = append(work.ruleNames, g.headers.rules[i].name)
+			banned = banned || result.Checks[i].Banned
+		}
+	}
+	return banned
+}
+
 // fail replies to a request that could not be judged.
 func (g *Guard) fail(w http.ResponseWriter, r *http.Request, err error) {
 	refusal := refusalFor(err)
 	if refusal.Status >= http.StatusInternalServerError && r.Context().Err() == nil {
-		g.faults.Error(r.Context(), faultlog.NotJudged, err)
+		g.core.Faults.Error(r.Context(), faultlog.NotJudged, err)
 	}
 	dropCacheHeaders(w.Header())
 	w.Header()["Cache-Control"] = noStore

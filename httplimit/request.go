@@ -55,6 +55,19 @@ func (r *request) rewind() {
 	}
 }
 
+// hasNoBody reports a request that has neither a body nor a type for one.
+func (r *request) hasNoBody() bool { return r.ContentLength == 0 && r.Header.Get("Content-Type") == "" }
+
+// cost returns what one of the program's functions says that the request costs.
+func (r *request) cost(costOf func(*http.Request) (int, error), least int) (int, error) {
+	cost, err := costOf(r.Request)
+	r.rewind()
+	if err != nil || cost < least {
+		return 0, &badRequest{http.StatusBadRequest, "The request's cost cannot be worked out.", err}
+	}
+	return cost, nil
+}
+
 type replayedBody struct {
 	io.Reader
 	io.Closer

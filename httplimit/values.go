@@ -9,8 +9,8 @@ import (
 // Handlers and routers look for a name in the query, a form or JSON, each in its own
 // order, and some ignore case. A client could exploit that to show the limiter one value
 // and the handler another. So the functions here return the value in the key's own place,
-// followed by its lookalikes: every value that a handler might take instead. They return
-// nothing if the key's own place has no value.
+// followed by its lookalikes: every value that a handler might take instead. The first is ""
+// if the key's own place has no value.
 
 func (r *request) queryValues(name string) ([]string, error) {
 	return r.withLookalikes(r.URL.Query()[name], name, true)
@@ -20,6 +20,9 @@ func (r *request) formValues(name string) ([]string, error) {
 	posted := r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch
 	if !posted && r.ContentLength == 0 {
 		return r.queryValues(name)
+	}
+	if r.hasNoBody() {
+		return r.withLookalikes(nil, name, false)
 	}
 	if !isForm(r.mediaType()) {
 		return nil, wrongType(urlEncoded + " or " + multipart)
@@ -32,6 +35,9 @@ func (r *request) formValues(name string) ([]string, error) {
 }
 
 func (r *request) jsonValues(path []string, subject string) ([]string, error) {
+	if r.hasNoBody() {
+		return r.withLookalikes(nil, path[len(path)-1], false)
+	}
 	// A handler that binds by content type would read a form out of the same bytes.
 	if !isJSON(r.mediaType()) {
 		return nil, wrongType("application/json")
@@ -41,7 +47,7 @@ func (r *request) jsonValues(path []string, subject string) ([]string, error) {
 		return nil, err
 	}
 	own, err := valueAt(body, path, subject)
-	if own == "" {
+	if err != nil {
 		return nil, err
 	}
 	return r.withLookalikes([]string{own}, path[len(path)-1], false)
@@ -51,7 +57,7 @@ func (r *request) jsonValues(path []string, subject string) ([]string, error) {
 // the query and, if inBody is set, in the body.
 func (r *request) withLookalikes(own []string, name string, inBody bool) ([]string, error) {
 	if len(own) == 0 {
-		return nil, nil
+		own = []string{""}
 	}
 	values := appendQueryLookalikes([]string{own[0]}, r.URL.RawQuery, name)
 	values = appendLookalikes(values, r.Form, name)

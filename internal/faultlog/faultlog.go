@@ -13,9 +13,12 @@ import (
 // The HTTP middleware and the gRPC interceptors log the same messages, so that one
 // alert matches both.
 const (
-	NotJudged   = "rate limit could not judge a request"
-	Degraded    = "rate limit admitted a request unjudged"
-	NotRefunded = "rate limit could not refund a request"
+	NotJudged       = "rate limit could not judge a request"
+	Degraded        = "rate limit admitted a request unjudged"
+	NotRefunded     = "rate limit could not refund a request"
+	JudgedLocally   = "rate limit judged a request in this process alone"
+	CostNotRecorded = "rate limit could not record a true cost"
+	NoReportYet     = "rate limit has a rule that charges afterwards, but no handler has called ReportCost yet"
 )
 
 // A Log writes at most one error a second. The zero Log is ready, and is safe for
