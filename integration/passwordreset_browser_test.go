@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"testing"
@@ -9,6 +10,9 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
 const (
@@ -21,6 +25,28 @@ const (
 )
 
 var pressButton = chromedp.Click(chromedp.CSS("button"))
+
+// pressTwice is a double click whose first post has reached the server. Chromium would
+// otherwise drop one that it has not yet sent.
+var pressTwice = chromedp.Evaluate[chromedp.Void](`{
+	const form = document.querySelector("form");
+	fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)), redirect: "manual" })
+		.then(() => form.requestSubmit());
+}`)
+
+// step presses Back or Forward, which must lead to the page with that heading. A page that
+// the browser has kept sends no load event, so this looks until it is there.
+func (b browser) step(by int, heading string) {
+	b.t.Helper()
+	b.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("history.go(%d)", by)))
+	testkit.Eventually(b.t, "the page is "+heading, func() error {
+		got, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.readyState + ": " + document.querySelector("h1")?.textContent`))
+		if err == nil && got != "complete: "+heading {
+			err = errors.New(got)
+		}
+		return err
+	})
+}
 
 func typeInto(selector chromedp.CSS, text string) chromedp.Action[chromedp.Void] {
 	return chromedp.SendKeys(selector, text)
@@ -77,13 +103,43 @@ func TestPasswordResetInChromium(t *testing.T) {
 		link := b.text("article a")
 		b.goTo("Choose a new password", chromedp.Navigate(link))
 		b.do(typeInto("#password", "four calm blue herons"), typeInto("#confirm", "four calm blue heroes"))
-		b.goTo("Choose a new password", pressButton)
-		b.check(`!document.referrer.includes("token")`)
-		b.checkAppearance("mismatch")
-		b.do(typeInto("#password", "four calm blue herons"), typeInto("#confirm", "four calm blue herons"))
+		b.do(pressButton)
+		b.check(`document.getElementById("confirm").validationMessage === "The two passwords do not match."`)
+		b.do(typeInto("#confirm", kb.End+kb.Backspace+kb.Backspace+"ns"))
 		b.goTo("Password changed", pressButton)
+		b.check(`!document.referrer.includes("token")`)
 		b.checkAppearance("changed")
 		b.goTo("This link no longer works", chromedp.Navigate(link))
+	})
+
+	t.Run("in a hurry", func(t *testing.T) {
+		example := startResetExample(t, program)
+		b := openBrowser(t, chromium)
+		b.failOnPageErrors()
+		b.goTo(forgotHeading, chromedp.Navigate(example.url))
+		b.do(typeInto("#email", resetAccount))
+		b.goTo(sentHeading, pressTwice)
+		b.goTo(sentHeading, chromedp.Reload())
+		b.goTo(sentHeading, pressButton)
+		b.goTo(sentHeading, pressTwice)
+		b.goTo(blockedHeading, pressButton)
+		b.goTo(blockedHeading, chromedp.Reload())
+		b.step(-1, sentHeading)
+		b.step(1, blockedHeading)
+		b.goTo(blockedHeading, chromedp.Reload())
+
+		b.await(buttonIsDisabled)
+		b.do(typeInto("#email", kb.End+"s"))
+		b.goTo(sentHeading, pressButton)
+
+		b.goTo("Local inbox", chromedp.Navigate(example.url+"/inbox"))
+		b.check(`document.querySelectorAll("article").length === 3`)
+		b.goTo("Choose a new password", chromedp.Navigate(b.text("article a")))
+		b.do(typeInto("#password", "four calm blue herons"), typeInto("#confirm", "four calm blue herons"))
+		b.goTo("Password changed", pressTwice)
+		b.goTo("Password changed", chromedp.Reload())
+		b.goTo("Local inbox", chromedp.Navigate(example.url+"/inbox"))
+		b.check(`document.querySelectorAll("article").length === 4`)
 	})
 
 	t.Run("to blocked and back", func(t *testing.T) {
@@ -136,5 +192,12 @@ func TestPasswordResetInChromium(t *testing.T) {
 		}
 		time.Sleep(seconds * time.Second)
 		b.goTo(sentHeading, pressButton)
+
+		b.goTo("Local inbox", chromedp.Click(chromedp.CSS(`a[href="/inbox"]`)))
+		b.goTo("Choose a new password", chromedp.Navigate(b.text("article a")))
+		b.do(typeInto("#password", "four calm blue herons"), typeInto("#confirm", "four calm blue heroes"))
+		b.goTo("Choose a new password", pressButton)
+		b.check(`[...document.querySelectorAll("[type=password]")].every(input => input.value.startsWith("four calm"))`)
+		b.checkAppearance("mismatch")
 	})
 }

@@ -1,11 +1,16 @@
 package integration_test
 
 import (
+	"crypto/tls"
+	"errors"
 	"io"
 	"mime/quotedprintable"
 	"net"
 	"net/http"
 	"net/mail"
+	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +20,8 @@ import (
 
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
+
+	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
 const smtpUsername, smtpPassword = "bank", "relay password"
@@ -36,6 +43,13 @@ type receivedMail struct {
 // startMailServer starts a server, and puts its credentials in the environment.
 func startMailServer(t *testing.T, onRcpt func(to string) error) *mailServer {
 	t.Helper()
+	return startSecureMailServer(t, "", onRcpt)
+}
+
+// startSecureMailServer takes a login only over TLS, if security is "starttls" or "tls".
+// The environment then also trusts its certificate.
+func startSecureMailServer(t *testing.T, security string, onRcpt func(to string) error) *mailServer {
+	t.Helper()
 	t.Setenv("SMTP_USERNAME", smtpUsername)
 	t.Setenv("SMTP_PASSWORD", smtpPassword)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -46,10 +60,30 @@ func startMailServer(t *testing.T, onRcpt func(to string) error) *mailServer {
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) {
 		return &mailSession{server: m}, nil
 	}))
-	server.AllowInsecureAuth = true
+	server.AllowInsecureAuth = security == ""
+	if security != "" {
+		server.TLSConfig = trustedTLS(t)
+	}
+	if security == "tls" {
+		listener = tls.NewListener(listener, server.TLSConfig)
+	}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
 	return m
+}
+
+func trustedTLS(t *testing.T) *tls.Config {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux takes its authorities from SSL_CERT_FILE")
+	}
+	both, _ := testkit.Certificate(t)
+	certificate, err := tls.X509KeyPair(both, both)
+	testkit.Must(t, err)
+	path := filepath.Join(t.TempDir(), "authority.pem")
+	testkit.Must(t, os.WriteFile(path, both, 0o600))
+	t.Setenv("SSL_CERT_FILE", path)
+	return &tls.Config{Certificates: []tls.Certificate{certificate}}
 }
 
 func (m *mailServer) messages() []receivedMail {
@@ -172,6 +206,43 @@ func TestPasswordResetSMTP(t *testing.T) {
 		example.awaitExit()
 		if got := len(server.messages()); got != 3 {
 			t.Errorf("%d messages, want 3\n%s", got, &example.log)
+		}
+	})
+
+	for _, security := range []string{"starttls", "tls"} {
+		t.Run("a login over "+security+", and a retry after 451", func(t *testing.T) {
+			var tries atomic.Int32
+			server := startSecureMailServer(t, security, func(string) error {
+				if tries.Add(1) == 1 {
+					return &smtp.SMTPError{Code: 451, Message: "try later"}
+				}
+				return nil
+			})
+			example := startResetExample(t, program, "-smtp", server.address, "-smtp-security", security)
+			example.forgot(resetAccount)
+			testkit.Eventually(t, "the mail arrives", func() error {
+				if len(server.messages()) == 0 {
+					return errors.New("there is none")
+				}
+				return nil
+			})
+			example.interrupt()
+			example.awaitExit()
+			if len(server.messages()) != 1 || tries.Load() != 2 {
+				t.Errorf("%d messages in %d tries, want 1 in 2\n%s", len(server.messages()), tries.Load(), &example.log)
+			}
+		})
+	}
+
+	t.Run("a server that is not trusted gets no login", func(t *testing.T) {
+		server := startSecureMailServer(t, "starttls", func(string) error { return nil })
+		t.Setenv("SSL_CERT_FILE", os.DevNull)
+		example := startResetExample(t, program, "-smtp", server.address, "-smtp-security", "starttls")
+		example.forgot(resetAccount)
+		example.interrupt()
+		example.awaitExit()
+		if len(server.messages()) != 0 || !strings.Contains(example.log.String(), "certificate") {
+			t.Errorf("%d messages\n%s", len(server.messages()), &example.log)
 		}
 	})
 

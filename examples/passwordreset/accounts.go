@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ type accounts struct {
 
 	mu     sync.Mutex
 	grants map[tokenHash]grant
+	// changes has each account's last change, under the hash of its token and password.
+	changes map[tokenHash]*change
 }
 
 type account struct {
@@ -47,6 +50,13 @@ type grant struct {
 	expires time.Time
 }
 
+// A change is a spent grant. It is kept so that a double click can be told its result.
+type change struct {
+	grant
+	// apply stores the password the first time that it is called. Later calls wait for that.
+	apply func() error
+}
+
 // A tokenHash is all that is kept of a token, so a leaked table opens nothing.
 type tokenHash [sha256.Size]byte
 
@@ -55,7 +65,7 @@ func hashToken(token string) tokenHash { return sha256.Sum256([]byte(token)) }
 func (g grant) live() bool { return time.Now().Before(g.expires) }
 
 func newAccounts(emails []string) *accounts {
-	a := &accounts{byInbox: map[string][]*account{}, grants: map[tokenHash]grant{}}
+	a := &accounts{byInbox: map[string][]*account{}, grants: map[tokenHash]grant{}, changes: map[tokenHash]*change{}}
 	for _, email := range emails {
 		inbox, err := keys.Email(email)
 		if err == nil {
@@ -98,32 +108,44 @@ func (a *accounts) isLive(token string) bool {
 	return a.grants[hashToken(token)].live()
 }
 
-// resetPassword returns the address of the account that it changed. The token is
-// spent first, so that nobody without one can start the costly hash.
-func (a *accounts) resetPassword(token, password string) (stored string, err error) {
-	owner := a.spend(token)
-	if owner == nil {
-		return "", errDeadToken
+// resetPassword returns the address of the account that it changed, and whether the same
+// token had already set the same password. The token is spent first, so that nobody
+// without one can start the costly hash.
+func (a *accounts) resetPassword(token, password string) (stored string, repeated bool, err error) {
+	c, repeated := a.spend(token, password)
+	if c == nil {
+		return "", false, errDeadToken
 	}
+	return c.account.email, repeated, c.apply()
+}
+
+// spend ends every token of a live token's account, and returns the change to make.
+func (a *accounts) spend(token, password string) (c *change, repeated bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	both := hashToken(fmt.Sprintf("%q %q", token, password))
+	if earlier := a.changes[both]; earlier != nil && earlier.live() {
+		return earlier, true
+	}
+	spent := a.grants[hashToken(token)]
+	if !spent.live() {
+		return nil, false
+	}
+	maps.DeleteFunc(a.grants, func(_ tokenHash, g grant) bool { return g.account == spent.account })
+	maps.DeleteFunc(a.changes, func(_ tokenHash, c *change) bool { return c.account == spent.account })
+	c = &change{spent, sync.OnceValue(func() error { return a.storePassword(spent.account, password) })}
+	a.changes[both] = c
+	return c, false
+}
+
+func (a *accounts) storePassword(owner *account, password string) error {
 	salt := rand.Text()
 	key, err := pbkdf2.Key(sha256.New, password, []byte(salt), kdfRounds, sha256.Size)
 	if err != nil {
-		return "", err
+		return err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	owner.password = passwordHash{salt, key}
-	return owner.email, nil
-}
-
-// spend ends every token of a live token's account and returns that account.
-func (a *accounts) spend(token string) *account {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	spent := a.grants[hashToken(token)]
-	if !spent.live() {
-		return nil
-	}
-	maps.DeleteFunc(a.grants, func(_ tokenHash, g grant) bool { return g.account == spent.account })
-	return spent.account
+	return nil
 }

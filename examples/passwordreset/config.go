@@ -32,6 +32,7 @@ func parseConfig(args []string) (config, error) {
 	flags.DurationVar(&cfg.window, "window", time.Hour, "the rolling window of every limit")
 	flags.StringVar(&cfg.baseURL, "url", "", "start emailed links with this `URL` (default: the listening address)")
 	flags.StringVar(&cfg.smtp.server, "smtp", "", "send mail through `HOST:PORT`, as $SMTP_USERNAME with $SMTP_PASSWORD if set (default: show it at /inbox)")
+	flags.StringVar(&cfg.smtp.security, "smtp-security", "", "`starttls or tls` (default: tls on port 465, none on loopback, and otherwise starttls)")
 	flags.StringVar(&cfg.smtp.from, "from", "Example Bank <no-reply@bank.test>", "the sender's `ADDRESS`")
 	flags.Func("account", "add an account with this `EMAIL` (repeatable)", func(email string) error {
 		cfg.accounts = append(cfg.accounts, email)
@@ -48,6 +49,12 @@ func parseConfig(args []string) (config, error) {
 	}
 	if flags.NArg() > 0 {
 		return cfg, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	switch security := cfg.smtp.security; {
+	case security != "" && security != "starttls" && security != "tls":
+		return cfg, errors.New("-smtp-security must be starttls or tls")
+	case security != "" && cfg.smtp.server == "":
+		return cfg, errors.New("-smtp-security needs -smtp")
 	}
 
 	public := len(cfg.client.TrustedProxies) > 0

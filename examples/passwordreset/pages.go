@@ -1,14 +1,14 @@
 package main
 
 import (
+	"crypto/rand"
 	"embed"
 	"fmt"
 	"html/template"
 	"log"
 	"net/http"
+	"strconv"
 	"time"
-
-	"github.com/rollcap/rollcap/httplimit"
 )
 
 //go:embed web
@@ -18,16 +18,20 @@ var templates = template.Must(template.ParseFS(web, "web/pages.html"))
 
 // A page has what the templates show. Each uses a few of the fields.
 type page struct {
-	Email     string // as typed
-	Token     string
-	Problem   string // with the form's input
-	Wait      wait
-	InboxOnly bool // another address would not be blocked
-	Messages  []message
-	HasInbox  bool
+	Email string // as typed
+	Token string
+	// Password and Confirmation go back into a form that has a Problem.
+	Password, Confirmation string
+	Problem                string // with the form's input
+	Wait                   wait
+	InboxOnly              bool // another address would not be blocked
+	Messages               []message
+	HasInbox               bool
 }
 
 func (page) MinPasswordLength() int { return minPasswordLength }
+
+func (page) NewFormID() string { return rand.Text() }
 
 func (s *site) render(w http.ResponseWriter, status int, name string, p page) {
 	p.HasInbox = s.inbox != nil
@@ -36,6 +40,11 @@ func (s *site) render(w http.ResponseWriter, status int, name string, p page) {
 	if err := templates.ExecuteTemplate(w, name, p); err != nil {
 		log.Printf("page %s not sent", name) // The error may name the client.
 	}
+}
+
+// show returns a handler for a page that is always the same.
+func (s *site) show(status int, name string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) { s.render(w, status, name, page{}) }
 }
 
 func serveStatic(w http.ResponseWriter, r *http.Request) {
@@ -48,10 +57,23 @@ type wait struct {
 	Now, Until int64 // readings of clock
 }
 
-func waitFor(refusal httplimit.Refusal) wait {
-	now := clock()
+// renderWait shows a page with a countdown.
+func (s *site) renderWait(w http.ResponseWriter, name string, left time.Duration, p page) {
+	seconds, now := int((left+time.Second-1)/time.Second), clock()
 	// One millisecond more for each of the two values that were rounded down.
-	return wait{refusal.Detail, now, now + refusal.RetryAfter.Milliseconds() + 2}
+	p.Wait = wait{sentenceFor(seconds), now, now + left.Milliseconds() + 2}
+	w.Header().Set("Retry-After", strconv.Itoa(seconds))
+	s.render(w, http.StatusTooManyRequests, name, p)
+}
+
+func sentenceFor(seconds int) string {
+	switch {
+	case seconds == 1:
+		return "Try again in 1 second."
+	case seconds <= 90:
+		return fmt.Sprintf("Try again in %d seconds.", seconds)
+	}
+	return fmt.Sprintf("Try again in %d minutes.", (seconds+59)/60)
 }
 
 var started = time.Now()

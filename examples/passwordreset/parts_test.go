@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -20,7 +22,7 @@ func TestATokenExpires(t *testing.T) {
 			t.Fatal("expired early")
 		}
 		time.Sleep(time.Nanosecond)
-		if _, err := a.resetPassword(token, newPassword); !errors.Is(err, errDeadToken) {
+		if _, _, err := a.resetPassword(token, newPassword); !errors.Is(err, errDeadToken) {
 			t.Fatalf("an expired token gave %v", err)
 		}
 		a.issueToken(known)
@@ -51,6 +53,33 @@ func TestAFullOutboxDropsMailAndStillDrains(t *testing.T) {
 	}
 }
 
+func TestMailThatIsPutOffIsRetriedWithoutHoldingUpOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, tries := time.Now(), map[string][]time.Duration{}
+		o := newOutbox(func(_ context.Context, m message) error {
+			tries[m.To] = append(tries[m.To], time.Since(began))
+			switch {
+			case m.To == "rejected":
+				return errors.New("no such mailbox")
+			case m.To == "always later", m.To == "twice later" && len(tries[m.To]) <= 2:
+				return errTryLater
+			}
+			return nil
+		})
+		defer close(o.drafts)
+		for _, to := range []string{"always later", "twice later", "rejected", "accepted"} {
+			o.post(func() (message, bool) { return message{To: to}, true })
+		}
+		time.Sleep(24 * time.Hour)
+		synctest.Wait()
+		got := fmt.Sprint(tries["twice later"], tries["rejected"], tries["accepted"])
+		always := tries["always later"]
+		if got != "[0s 1s 6s] [0s] [0s]" || len(always) != 1+len(retryDelays) || slices.Max(always) >= linkLifetime {
+			t.Errorf("tried at %v", tries)
+		}
+	})
+}
+
 func TestTLSIsRequiredExceptToLoopback(t *testing.T) {
 	for server, want := range map[string]mail.TLSPolicy{
 		"smtp.mail.test:587":     mail.TLSMandatory,
@@ -72,14 +101,16 @@ func TestTLSIsRequiredExceptToLoopback(t *testing.T) {
 
 func TestUnsafeOrBrokenSettingsAreRefused(t *testing.T) {
 	for args, want := range map[string]string{
-		"-url https://bank.test":       "needs -smtp",
-		"-trusted-proxy 127.0.0.1/32":  "needs -smtp",
-		"-url bank.test":               "-url must be",
-		"-url http://localhost/bank":   "-url must be",
-		"-smtp localhost":              "HOST:PORT",
-		"-smtp localhost:25 -from bad": "-from",
-		"-window 0s":                   "window",
-		"8080":                         "unexpected argument",
+		"-url https://bank.test":                "needs -smtp",
+		"-trusted-proxy 127.0.0.1/32":           "needs -smtp",
+		"-url bank.test":                        "-url must be",
+		"-url http://localhost/bank":            "-url must be",
+		"-smtp localhost":                       "HOST:PORT",
+		"-smtp localhost:25 -from bad":          "-from",
+		"-smtp-security tls":                    "needs -smtp",
+		"-smtp localhost:25 -smtp-security ssl": "starttls or tls",
+		"-window 0s":                            "window",
+		"8080":                                  "unexpected argument",
 	} {
 		cfg, err := parseConfig(strings.Fields(args))
 		if err == nil {

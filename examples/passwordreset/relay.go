@@ -13,6 +13,8 @@ import (
 type smtpConfig struct {
 	server, from       string
 	username, password string
+	// security is "starttls", "tls", or "" to choose by the server's address.
+	security string
 }
 
 // A relay delivers mail through an SMTP server.
@@ -32,11 +34,11 @@ func newRelay(cfg smtpConfig) (*relay, error) {
 	}
 
 	policy, auth := mail.TLSMandatory, mail.SMTPAuthAutoDiscover
-	if isLoopback(cfg.server) {
+	if isLoopback(cfg.server) && cfg.security == "" {
 		policy, auth = mail.NoTLS, mail.SMTPAuthPlainNoEnc
 	}
 	options := []mail.Option{mail.WithPort(port), mail.WithTLSPolicy(policy)}
-	if port == mail.DefaultPortSSL {
+	if cfg.security == "tls" || cfg.security == "" && port == mail.DefaultPortSSL {
 		options = append(options, mail.WithSSL())
 	}
 	if cfg.username != "" {
@@ -57,10 +59,25 @@ func (r *relay) deliver(ctx context.Context, m message) error {
 	email.Subject(m.Subject)
 	email.SetBodyString(mail.TypeTextPlain, m.Text+"\n\n"+m.Link+"\n")
 
-	err := r.client.DialAndSendWithContext(ctx, email)
-	if rejection, ok := errors.AsType[*mail.SendError](err); ok {
-		// The error's own text would name the recipient.
-		return fmt.Errorf("%v: SMTP code %d", rejection.Reason, rejection.ErrorCode())
+	connection, err := r.client.DialToSMTPClientWithContext(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errTryLater, err)
+	}
+	defer func() { _ = r.client.CloseWithSMTPClient(connection) }() // It changes nothing about the mail.
+	err = r.client.SendWithSMTPClient(connection, email)
+	rejection, isRejection := errors.AsType[*mail.SendError](err)
+	switch {
+	case email.IsDelivered():
+		return nil
+	case !isRejection:
+		return err
+	}
+	// The error's own text would name the recipient.
+	err = fmt.Errorf("%v: SMTP code %d", rejection.Reason, rejection.ErrorCode())
+	// A connection that broke at the very end may have delivered the mail, so it is not sent again.
+	brokeEarly := rejection.ErrorCode() == 0 && rejection.Reason != mail.ErrSMTPDataClose
+	if rejection.IsTemp() || brokeEarly {
+		return fmt.Errorf("%w: %w", errTryLater, err)
 	}
 	return err
 }

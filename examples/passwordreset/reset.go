@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"net/url"
 	"unicode/utf8"
 
 	"github.com/rollcap/rollcap/httplimit"
@@ -23,17 +24,26 @@ func (s *site) askForPassword(w http.ResponseWriter, r *http.Request) {
 	s.render(w, http.StatusOK, "reset", page{Token: token})
 }
 
+// setPassword counts a guess unless the token proves good. It does so before the token is
+// tried, so that a burst of guesses cannot all pass.
 func (s *site) setPassword(w http.ResponseWriter, r *http.Request) {
-	token, password := r.PostFormValue("token"), r.PostFormValue("password")
-	problem := passwordProblem(password, r.PostFormValue("confirm"))
+	token, password, confirmation := r.PostFormValue("token"), r.PostFormValue("password"), r.PostFormValue("confirm")
+	problem := passwordProblem(password, confirmation)
 	if problem != "" {
-		s.render(w, http.StatusBadRequest, "reset", page{Token: token, Problem: problem})
+		s.render(w, http.StatusBadRequest, "reset", page{Token: token, Password: password, Confirmation: confirmation, Problem: problem})
 		return
 	}
-	stored, err := s.accounts.resetPassword(token, password)
-	if errors.Is(err, errDeadToken) {
-		s.render(w, http.StatusNotFound, "expired", page{})
+	guess, admitted := s.guessGuard.Reserve(w, r)
+	if !admitted {
 		return
+	}
+	stored, repeated, err := s.accounts.resetPassword(token, password)
+	if errors.Is(err, errDeadToken) {
+		http.Redirect(w, r, "/expired", http.StatusSeeOther)
+		return
+	}
+	if err := guess.Refund(r.Context()); err != nil {
+		log.Printf("guess not refunded: %v", err)
 	}
 	if err != nil {
 		log.Printf("password not changed: %v", err)
@@ -45,9 +55,9 @@ func (s *site) setPassword(w http.ResponseWriter, r *http.Request) {
 			To:      stored,
 			Subject: "Your password was changed",
 			Text:    "The password for your account was just changed. If this was not you, call the number on your card now.",
-		}, true
+		}, !repeated
 	})
-	s.render(w, http.StatusOK, "changed", page{})
+	http.Redirect(w, r, "/changed", http.StatusSeeOther)
 }
 
 func passwordProblem(password, confirmation string) string {
@@ -61,9 +71,14 @@ func passwordProblem(password, confirmation string) string {
 }
 
 func (s *site) refuseGuess(w http.ResponseWriter, r *http.Request, refusal httplimit.Refusal) {
-	if refusal.Status != http.StatusTooManyRequests {
+	token := r.FormValue("token")
+	switch {
+	case refusal.Status != http.StatusTooManyRequests:
 		refusal.Write(w, r)
-		return
+	case r.Method == http.MethodPost:
+		w.Header().Del("Retry-After")
+		http.Redirect(w, r, "/reset?token="+url.QueryEscape(token), http.StatusSeeOther)
+	default:
+		s.renderWait(w, "guessing", refusal.RetryAfter, page{Token: token})
 	}
-	s.render(w, refusal.Status, "guessing", page{Token: r.FormValue("token"), Wait: waitFor(refusal)})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/httplimit"
+	"github.com/rollcap/rollcap/keys"
 )
 
 // The limits, each for one rolling window.
@@ -17,6 +18,7 @@ const (
 )
 
 const (
+	clientRule   = "client"
 	inboxRule    = "inbox"
 	maxBodyBytes = 16 << 10
 )
@@ -24,28 +26,26 @@ const (
 // A site is the bank's pages and what they share.
 type site struct {
 	http.Handler
-	baseURL  string
-	accounts *accounts
-	outbox   *outbox
-	inbox    *inbox // nil when mail goes through SMTP
-	emails   *rollcap.Limiter
-	guesses  *rollcap.Limiter
+	baseURL   string
+	accounts  *accounts
+	outbox    *outbox
+	inbox     *inbox // nil when mail goes through SMTP
+	client    keys.Client
+	addresses addressSealer
+
+	emails     *rollcap.Limiter
+	guesses    *rollcap.Limiter
+	guessGuard *httplimit.Guard
 }
 
 func newSite(cfg config) (*site, error) {
-	s := &site{baseURL: cfg.baseURL, accounts: newAccounts(cfg.accounts)}
-	client := httplimit.ClientAddrBehind(cfg.client)
+	s := &site{baseURL: cfg.baseURL, accounts: newAccounts(cfg.accounts), client: cfg.client, addresses: newAddressSealer()}
 
 	var err error
 	s.emails, err = rollcap.New(
-		rollcap.Rule{Name: "client", Limit: emailsPerClient, Window: cfg.window},
+		rollcap.Rule{Name: clientRule, Limit: emailsPerClient, Window: cfg.window},
 		rollcap.Rule{Name: inboxRule, Limit: emailsPerInbox, Window: cfg.window},
 	)
-	if err != nil {
-		return nil, err
-	}
-	emailGuard, err := httplimit.New(s.emails, &httplimit.Options{Reply: s.refuseEmail},
-		client, httplimit.Form("email").Email())
 	if err != nil {
 		return nil, err
 	}
@@ -54,10 +54,10 @@ func newSite(cfg config) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	guessGuard, err := httplimit.New(s.guesses, &httplimit.Options{
+	s.guessGuard, err = httplimit.New(s.guesses, &httplimit.Options{
 		Reply: s.refuseGuess,
 		Count: func(status int) bool { return status == http.StatusNotFound }, // a dead token
-	}, client)
+	}, httplimit.ClientAddrBehind(cfg.client))
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +65,13 @@ func newSite(cfg config) (*site, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", http.RedirectHandler("/forgot", http.StatusSeeOther))
 	mux.HandleFunc("GET /forgot", s.askForEmail)
-	mux.Handle("POST /forgot", emailGuard.Handler(http.HandlerFunc(s.sendLink)))
-	mux.Handle("GET /reset", onlyAsAPage(guessGuard.Handler(http.HandlerFunc(s.askForPassword))))
-	mux.Handle("POST /reset", guessGuard.Handler(http.HandlerFunc(s.setPassword)))
+	mux.HandleFunc("POST /forgot", s.sendLink)
+	mux.HandleFunc("GET /sent", s.showSent)
+	mux.HandleFunc("GET /blocked", s.showBlocked)
+	mux.Handle("GET /reset", onlyAsAPage(s.guessGuard.Handler(http.HandlerFunc(s.askForPassword))))
+	mux.HandleFunc("POST /reset", s.setPassword)
+	mux.Handle("GET /changed", s.show(http.StatusOK, "changed"))
+	mux.Handle("GET /expired", s.show(http.StatusNotFound, "expired"))
 	mux.HandleFunc("GET /clock", serveClock)
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 
@@ -90,7 +94,7 @@ func newSite(cfg config) (*site, error) {
 
 // close sends the mail that is still queued, for as long as ctx allows.
 func (s *site) close(ctx context.Context) error {
-	return errors.Join(s.outbox.drain(ctx), s.emails.Close(), s.guesses.Close())
+	return errors.Join(s.outbox.finish(ctx), s.emails.Close(), s.guesses.Close())
 }
 
 // onlyAsAPage turns away images and frames, through which another site could spend

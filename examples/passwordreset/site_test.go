@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,7 +15,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 )
 
@@ -117,7 +117,7 @@ func (s testSite) want(got reply, status int, text string) {
 }
 
 func TestKnownAndUnknownAddressesLookAlike(t *testing.T) {
-	times := regexp.MustCompile(`Try again in [^.]+|data-(now|until)="\d+"|;t=\d+|Retry-After: \d+`)
+	times := regexp.MustCompile(`Try again in [^.]+|data-(now|until)="\d+"|name="form" value="\w+"|Retry-After: \d+`)
 	repliesFor := func(email string) (replies []reply, mailed int) {
 		s := startSite(t)
 		for range emailsPerInbox + 1 {
@@ -181,7 +181,7 @@ func TestRespellingsShareALimit(t *testing.T) {
 	for _, email := range []string{"Checking@mail.test", "checking+2@mail.test", "checking@mail.test."} {
 		s.want(s.forgot(email), http.StatusOK, "")
 	}
-	s.want(s.forgot(known), http.StatusTooManyRequests, "Use a different address")
+	s.want(s.forgot(known), http.StatusTooManyRequests, "Correct the address")
 	s.want(s.forgot("savings@mail.test"), http.StatusOK, "")
 }
 
@@ -198,7 +198,7 @@ func TestBadRequestsSendNothing(t *testing.T) {
 	s.want(s.forgot(""), http.StatusBadRequest, "Enter one email address")
 	s.want(s.forgot(known+"\r\nBcc: "+unknown), http.StatusBadRequest, "Enter one email address")
 	s.want(s.request("/forgot", url.Values{"email": {known, unknown}}), http.StatusBadRequest, "")
-	s.want(s.forgot(strings.Repeat("a", maxBodyBytes)), http.StatusRequestEntityTooLarge, "")
+	s.want(s.forgot(strings.Repeat("a", maxBodyBytes)), http.StatusBadRequest, "too large")
 	s.want(s.forgot(known, "Sec-Fetch-Site", "cross-site"), http.StatusForbidden, "")
 	sent := s.mail()
 	if len(sent) != 0 {
@@ -226,22 +226,21 @@ func TestALinkSetsThePasswordOnce(t *testing.T) {
 		s.want(s.reset(token, newPassword, newPassword+"!"), http.StatusBadRequest, "do not match")
 	}
 
-	var changes atomic.Int32
+	// A double click, and more, is told of the one change.
 	var posts sync.WaitGroup
 	for range guessesPerClient / 2 {
 		posts.Go(func() {
-			if s.reset(token, newPassword, newPassword).status == http.StatusOK {
-				changes.Add(1)
+			got := s.reset(token, newPassword, newPassword)
+			if got.status != http.StatusOK || !strings.Contains(got.body, "Password changed") {
+				t.Errorf("got %d:\n%s", got.status, got.body)
 			}
 		})
 	}
 	posts.Wait()
-	if changes.Load() != 1 {
-		t.Fatalf("the link worked %d times", changes.Load())
-	}
-	notice := s.mail()[0]
-	if notice.To != known || notice.Subject != "Your password was changed" {
-		t.Errorf("notice %+v", notice)
+	s.want(s.reset(token, newPassword+"!", newPassword+"!"), http.StatusNotFound, "no longer works")
+	sent := s.mail()
+	if len(sent) != 4 || sent[0].To != known || sent[0].Subject != "Your password was changed" {
+		t.Errorf("want three links and one notice, got %+v", sent)
 	}
 	stored := s.accounts.find(known).password
 	key, _ := pbkdf2.Key(sha256.New, newPassword, []byte(stored.salt), kdfRounds, sha256.Size)
@@ -250,6 +249,32 @@ func TestALinkSetsThePasswordOnce(t *testing.T) {
 	}
 	s.want(s.request("/reset?token="+earlier, nil), http.StatusNotFound, "no longer works")
 	s.want(s.request("/reset?token="+otherAccount, nil), http.StatusOK, "Choose a new password")
+}
+
+func TestARepeatDoesNotClaimAPasswordThatHasSinceBeenChanged(t *testing.T) {
+	s := startSite(t)
+	first := s.newToken(known)
+	s.want(s.reset(first, newPassword, newPassword), http.StatusOK, "Password changed")
+	s.want(s.reset(s.newToken(known), newPassword+"!", newPassword+"!"), http.StatusOK, "Password changed")
+	s.want(s.reset(first, newPassword, newPassword), http.StatusNotFound, "no longer works")
+}
+
+func TestOneFormSendsOneMailToEachAddress(t *testing.T) {
+	s := startSite(t)
+	for _, email := range []string{known, known, "savings@mail.test", known, known} {
+		s.want(s.request("/forgot", url.Values{"email": {email}, "form": {"one"}}), http.StatusOK, "Check your email")
+	}
+	if sent := s.mail(); len(sent) != 2 {
+		t.Errorf("sent %+v", sent)
+	}
+}
+
+func TestOnlyAPostLeadsToThePagesThatShowAnAddress(t *testing.T) {
+	s := startSite(t)
+	for _, path := range []string{"/sent", "/blocked", "/forgot"} {
+		got := s.request(path+"?for="+base64.RawURLEncoding.EncodeToString([]byte(unknown)), nil)
+		s.want(got, http.StatusOK, "Forgot your password?")
+	}
 }
 
 func TestGuessesAreLimited(t *testing.T) {

@@ -1,8 +1,10 @@
-// Counts a wait down on the server's clock, and disables the button until it ends.
+// Counts a wait down on the server's clock, and disables the button until it ends or
+// the address is changed.
 
 const countdown = /** @type {HTMLElement} */ (document.getElementById("countdown"));
 const ready = /** @type {HTMLElement} */ (document.getElementById("ready"));
 const button = /** @type {HTMLButtonElement} */ (document.querySelector("form button"));
+const email = document.querySelector("input[type=email]");
 const until = Number(countdown.dataset["until"]);
 
 /**
@@ -40,7 +42,8 @@ function tick() {
   clearTimeout(timer);
   const elapsed = performance.now() - anchor.steady;
   const left = until - anchor.server - elapsed;
-  button.disabled = left > 0;
+  const corrected = email instanceof HTMLInputElement && email.value !== email.defaultValue;
+  button.disabled = left > 0 && !corrected;
   if (left <= 0) {
     document.removeEventListener("visibilitychange", tick);
     countdown.hidden = true;
@@ -56,4 +59,5 @@ function tick() {
 }
 
 document.addEventListener("visibilitychange", tick);
+email?.addEventListener("input", tick);
 tick();
