@@ -73,15 +73,15 @@ end
 core.register_action("rollcap", { "http-req" }, function(txn, policy)
   -- An earlier policy's answer must not stand for this one's.
   txn:set_var("txn.rollcap_admitted", false)
-  txn:unset_var("txn.rollcap_limit")
-  txn:unset_var("txn.rollcap_policy")
+  txn:unset_var("txn.rollcap_ratelimit")
+  txn:unset_var("txn.rollcap_ratelimit_policy")
 
   local status, headers, body = parse(exchange(question(txn, policy)) or "")
   if status == 204 then
     txn:set_var("txn.rollcap_admitted", true)
     if headers["ratelimit"] then
-      txn:set_var("txn.rollcap_limit", headers["ratelimit"])
-      txn:set_var("txn.rollcap_policy", headers["ratelimit-policy"])
+      txn:set_var("txn.rollcap_ratelimit", headers["ratelimit"])
+      txn:set_var("txn.rollcap_ratelimit_policy", headers["ratelimit-policy"])
     end
   elseif status then
     refuse(txn, status, headers, body)

@@ -13,7 +13,13 @@ http:
     # on the client's and then taken off.
     rollcap-site:
       chain:
-        middlewares: [rollcap-add-token, rollcap-ask-site, rollcap-drop-token]
+        middlewares:
+          - rollcap-add-token
+          - rollcap-ask-site
+          - rollcap-drop-token
+          # To show the policy's public rules to admitted clients, uncomment this and
+          # the plugin in traefik.yaml.
+          #- rollcap-headers
     rollcap-add-token:
       headers:
         customRequestHeaders:
@@ -24,10 +30,15 @@ http:
         # Traefik then overwrites X-Forwarded-For, -Method, -Uri and -Host.
         trustForwardHeader: false
         maxResponseBodySize: 65536
+        # Traefik drops the client's headers of these names, and adds rollcap's.
+        authResponseHeaders: [RateLimit, RateLimit-Policy]
     rollcap-drop-token:
       headers:
         customRequestHeaders:
           X-Rollcap-Token: ""
+    rollcap-headers:
+      plugin:
+        rollcapheaders: {}
 
   services:
     app:

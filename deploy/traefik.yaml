@@ -10,3 +10,9 @@ entryPoints:
 providers:
   file:
     filename: /etc/traefik/traefik-routes.yaml
+
+# For RateLimit headers, uncomment this, and copy the folder traefik-plugin to
+# plugins-local/src/rollcapheaders in Traefik's working directory.
+#experimental:
+#  localPlugins:
+#    rollcapheaders: {moduleName: rollcapheaders}

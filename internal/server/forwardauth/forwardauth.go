@@ -1,6 +1,6 @@
 // Package forwardauth answers a reverse proxy that asks whether to pass a request
-// on. The proxy relays any reply but an admission to its own client, so a reply
-// contains no count, no key and nothing of the store.
+// on. The proxy's client may see any reply, so a reply contains no key, nothing of the
+// store, and no count but those of public rules.
 //
 // Start at [Handler]. reader.go turns a request's headers into a policy's checks,
 // source.go says which header gives which field, and ingress.go is for ingress-nginx.
@@ -53,37 +53,44 @@ func Handler(svc *service.Service, t token.Token) http.Handler {
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	var result rollcap.Result
-	checks, err := h.judge(r, &result)
-	switch {
-	case err != nil:
+	p, checks, err := h.judge(r, &result)
+	if err != nil {
 		refuse(w, r, explain(err))
-	case result.Allowed:
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		seconds := reply.RetryAfter(result.RetryAfter)
-		if seconds != "" {
-			w.Header().Set("Retry-After", seconds)
-		}
-		refuse(w, r, httplimit.Refusal{Status: http.StatusTooManyRequests, RetryAfter: result.RetryAfter, Rules: reply.SlowestRules(checks, &result)})
+		return
 	}
+	rateLimit, policies := p.PublicHeaders(checks, &result)
+	if rateLimit != "" {
+		w.Header().Set(reply.RateLimitHeader, rateLimit)
+		w.Header().Set(reply.PolicyHeader, policies)
+	}
+	if result.Allowed {
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	seconds := reply.RetryAfter(result.RetryAfter)
+	if seconds != "" {
+		w.Header().Set("Retry-After", seconds)
+	}
+	refuse(w, r, httplimit.Refusal{Status: http.StatusTooManyRequests, RetryAfter: result.RetryAfter, Rules: reply.SlowestRules(checks, &result)})
 }
 
-func (h *handler) judge(r *http.Request, result *rollcap.Result) ([]rollcap.Check, error) {
+// judge never gives the request an id, which would be a free pass for the client that chose it.
+func (h *handler) judge(r *http.Request, result *rollcap.Result) (*service.Policy, []rollcap.Check, error) {
 	ctx := r.Context()
 	if err := h.authenticate(r.Header); err != nil {
 		h.service.CountUnauthenticated(ctx, err)
-		return nil, err
+		return nil, nil, err
 	}
 	p, err := h.service.Policy(ctx, r.PathValue("name"))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	checks, err := h.readerOf(ctx, p).checks(r)
 	if err != nil {
 		p.CountError(ctx, err)
-		return nil, err
+		return nil, nil, err
 	}
-	return checks, p.Judge(service.CallContext(r), rollcap.Request{Checks: checks}, result)
+	return p, checks, p.Judge(service.CallContext(r), rollcap.Request{Checks: checks}, result)
 }
 
 func (h *handler) authenticate(header http.Header) error {

@@ -214,3 +214,45 @@ func TestCaddyJudgesTheRequestBeforeRewrites(t *testing.T) {
 	contains(t, p.expect(t, 200, "GET /login").body, "PUT /index.php")
 	p.expect(t, 429, "GET /login")
 }
+
+// Each proxy sets the plan as the reference says: to trial for /trial, and else to nothing.
+func TestAClientCannotForgeAHeaderThatTheProxySets(t *testing.T) {
+	for name, launch := range map[string]launcher{
+		"nginx": func(t *testing.T, p *proxy) *exec.Cmd {
+			cmd := nginxWith(t, p, "map $request_uri $plan { /trial trial; }\n"+shipped(t, "nginx.conf"))
+			p.install("nginx-rollcap.conf", extend(t, "nginx-rollcap.conf", "proxy_method", "proxy_set_header X-Plan $plan;"))
+			return cmd
+		},
+		"caddy": func(t *testing.T, p *proxy) *exec.Cmd {
+			site := extend(t, "Caddyfile", "\t\ttransport http", "header_up X-Plan {plan}")
+			return caddyWith(t, p, strings.Replace(site, "\tbind ", "map {path} {plan} {\n/trial trial\ndefault \"\"\n}\nbind ", 1))
+		},
+		"traefik": func(t *testing.T, p *proxy) *exec.Cmd {
+			cmd := traefik(t, p)
+			routes := extend(t, "traefik-routes.yaml", "    site:\n", "    trial: {rule: Path(`/trial`), priority: 99, middlewares: [trial, rollcap-site], service: app}")
+			p.install("traefik-routes.yaml", strings.NewReplacer("[rollcap-site]", "[no-plan, rollcap-site]", "    rollcap-site:\n", `
+    trial: {headers: {customRequestHeaders: {X-Plan: trial}}}
+    no-plan: {headers: {customRequestHeaders: {X-Plan: ""}}}
+    rollcap-site:
+`).Replace(routes))
+			return cmd
+		},
+		"haproxy": func(t *testing.T, p *proxy) *exec.Cmd {
+			return haproxyWith(t, p, extend(t, "haproxy.cfg", "    http-request lua", `
+				http-request set-var(txn.plan) str(trial) if { path /trial }
+				http-request set-header X-Plan %[var(txn.plan)]`))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := startProxy(t, launch, testToken)
+			p.load(planPolicy)
+			p.expect(t, 200, "GET /trial")
+			p.expect(t, 200, "GET /")
+			p.expect(t, 200, "GET /")
+			for _, headers := range [][]string{{"X-Plan: pro"}, {"X_Plan: pro"}, {"X-Plan: pro", "x-plan: pro"}, {"Connection: X-Plan"}} {
+				p.expect(t, 429, "GET /trial", headers...)
+				p.expect(t, 429, "GET /", headers...)
+			}
+		})
+	}
+}

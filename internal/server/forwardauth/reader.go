@@ -4,12 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/guard"
 	"github.com/rollcap/rollcap/internal/policy"
 )
+
+// usualChecks is room for the rules that apply to most requests, however many a policy has.
+const usualChecks = 8
 
 // A reader turns a proxy's headers into one policy's checks.
 type reader struct {
@@ -17,8 +22,10 @@ type reader struct {
 	fields []field
 	// unknown names the policy's fields that have no source.
 	unknown []string
-	// mistakes say why some fields cannot be read.
+	// mistakes say why some fields cannot be read as they should.
 	mistakes []error
+	// fatal is one of them that would let a client get round a rule other than a shadow.
+	fatal error
 }
 
 type field struct {
@@ -32,23 +39,43 @@ type field struct {
 func newReader(p *policy.Policy) *reader {
 	r := &reader{policy: p}
 	for _, input := range p.Inputs() {
-		read, kind := sourceOf(input.Name)
+		read := sourceOf(input.Name, slices.ContainsFunc(p.ProxySets, input.Named))
 		if read == nil {
 			r.unknown = append(r.unknown, input.Name)
 			r.mistakes = append(r.mistakes, noSuchField(input.Name))
 			continue
 		}
-		if kind != policy.Text && kind != input.Kind {
-			err := setupError(fmt.Sprintf("a client can respell field %q: give it its kind, with fields: {%[1]s: %s} or --kind %[1]s=%[2]s", input.Name, kind))
-			read = func(*http.Request) (string, error) { return "", err }
-			r.mistakes = append(r.mistakes, err)
-		}
 		r.fields = append(r.fields, field{input.Name, read, p.Enforces(input.Name)})
+	}
+	for i := range p.Rules {
+		if err := p.Rules[i].CheckHTTPKinds(); err != nil {
+			r.addMistake(setupError(err.Error()), !p.Rules[i].Shadow)
+		}
+	}
+	for _, name := range p.ProxySets {
+		if !plainHeaderField.MatchString(name) {
+			r.addMistake(setupError(fmt.Sprintf("proxy_sets has %q, which a proxy and a client may spell differently: "+
+				"use a header whose name has only letters, digits and -", name)), p.Enforces(name))
+		}
 	}
 	return r
 }
 
+var plainHeaderField = regexp.MustCompile(`(?i)^header\.[a-z0-9-]+$`)
+
+func (r *reader) addMistake(mistake error, fatal bool) {
+	if !slices.Contains(r.mistakes, mistake) {
+		r.mistakes = append(r.mistakes, mistake)
+	}
+	if fatal && r.fatal == nil {
+		r.fatal = mistake
+	}
+}
+
 func (r *reader) checks(request *http.Request) ([]rollcap.Check, error) {
+	if r.fatal != nil {
+		return nil, r.fatal
+	}
 	values := make(policy.Values, 0, len(r.fields))
 	for _, f := range r.fields {
 		text, err := f.read(request)
@@ -58,7 +85,7 @@ func (r *reader) checks(request *http.Request) ([]rollcap.Check, error) {
 			return nil, fmt.Errorf("field %q: %w", f.name, err)
 		}
 	}
-	checks, err := r.policy.AppendChecks(make([]rollcap.Check, 0, len(r.policy.Rules)), values, 1)
+	checks, err := r.policy.AppendChecks(make([]rollcap.Check, 0, min(len(r.policy.Rules), usualChecks)), values, 1)
 	if bad, ok := errors.AsType[*policy.FieldError](err); ok {
 		if slices.ContainsFunc(r.unknown, func(name string) bool { return strings.EqualFold(name, bad.Field) }) {
 			err = noSuchField(bad.Field)
@@ -68,5 +95,5 @@ func (r *reader) checks(request *http.Request) ([]rollcap.Check, error) {
 }
 
 func noSuchField(name string) error {
-	return setupError(fmt.Sprintf("forward-auth has no field %q: use ip, method, path, host or %sNAME in the policy", name, headerPrefix))
+	return setupError(fmt.Sprintf("forward-auth has no field %q: use ip, method, path, host or %sNAME in the policy", name, guard.HeaderPrefix))
 }

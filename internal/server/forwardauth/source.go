@@ -6,12 +6,8 @@ import (
 	"strings"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/guard"
 )
-
-// headerPrefix marks the fields that a client can set, so that no policy trusts a
-// header by accident.
-const headerPrefix = "header."
 
 // A proxy describes its client's request in these.
 const (
@@ -35,26 +31,26 @@ var (
 )
 
 // sourceOf goes by a field's name alone, so nothing in a request can redirect it. It
-// returns nil for a name that it does not know. It also returns the kind that the field
-// must have, or Text if any will do. With another kind, a client could get round a limit
-// by spelling the value differently.
-func sourceOf(field string) (source, policy.Kind) {
-	field = strings.ToLower(field)
-	switch field {
+// returns nil for a name that it does not know.
+func sourceOf(field string, setByProxy bool) source {
+	switch strings.ToLower(field) {
 	case "ip":
-		return lastHop, policy.Text
+		return lastHop
 	case "method":
-		return requestMethod, policy.Method
+		return requestMethod
 	case "path":
-		return requestTarget, policy.Path
-	case "host", headerPrefix + "host":
-		return requestHost, policy.Host
+		return requestTarget
+	case "host", guard.HeaderPrefix + "host":
+		return requestHost
 	}
-	name, ok := strings.CutPrefix(field, headerPrefix)
-	if !ok || name == "" || sameHeader(name, tokenHeader) { // the console shows keys, so the token must not be one
-		return nil, policy.Text
+	name, ok := guard.HeaderName(field)
+	switch {
+	case !ok || guard.SameHeader(name, tokenHeader): // the console shows keys, so the token must not be one
+		return nil
+	case setByProxy:
+		return overwrittenHeader(name)
 	}
-	return clientHeader(name), policy.Text
+	return clientHeader(name)
 }
 
 // forwardedHost takes a missing host for the client's error and not the operator's. An
@@ -94,44 +90,23 @@ func lastHop(r *http.Request) (string, error) {
 	return strings.TrimSpace(hops[strings.LastIndexByte(hops, ',')+1:]), err
 }
 
-// clientHeader wants every line to agree, as applications differ in which they take.
 func clientHeader(name string) source {
-	return func(r *http.Request) (value string, err error) {
-		found := false
-		for sent, lines := range r.Header {
-			if !sameHeader(name, sent) {
-				continue
-			}
-			for _, line := range lines {
-				if found && line != value {
-					return "", errRepeated
-				}
-				value, found = line, true
-			}
-		}
-		return value, nil
+	return func(r *http.Request) (string, error) { return oneValue(r.Header, name) }
+}
+
+// overwrittenHeader reads only the spelling that the proxy overwrites. Otherwise a client's
+// X_Plan would stand in for an X-Plan that the proxy has removed.
+func overwrittenHeader(name string) source {
+	canonical := http.CanonicalHeaderKey(name)
+	return func(r *http.Request) (string, error) {
+		return oneValue(http.Header{name: r.Header[canonical]}, name)
 	}
 }
 
-// sameHeader compares names as CGI and the frameworks that follow it do, for which X_Key is X-Key.
-func sameHeader(a, b string) bool {
-	if len(a) != len(b) {
-		return false
+func oneValue(h http.Header, name string) (string, error) {
+	value, ok := guard.HeaderValue(h, name)
+	if !ok {
+		return "", errRepeated
 	}
-	for i := range len(a) {
-		if cgiByte(a[i]) != cgiByte(b[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-func cgiByte(b byte) byte {
-	switch {
-	case 'a' <= b && b <= 'z':
-		return b - 'a' + 'A'
-	case 'A' <= b && b <= 'Z', '0' <= b && b <= '9':
-		return b
-	}
-	return '_'
+	return value, nil
 }

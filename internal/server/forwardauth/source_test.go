@@ -12,8 +12,8 @@ func FuzzSources(f *testing.F) {
 	f.Add("198.51.100.1, ", "X_API_KEY", "other")
 	f.Add(",", "x.api.key", "mine")
 	f.Add("", "X-Api-Keys", "other")
-	ip, _ := sourceOf("ip")
-	apiKey, _ := sourceOf("header.x-api-key")
+	ip := sourceOf("ip", false)
+	apiKey := sourceOf("header.x-api-key", false)
 	asVariable := func(r rune) rune {
 		if strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", r) {
 			return r
