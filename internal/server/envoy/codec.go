@@ -52,7 +52,7 @@ func (c codec) Unmarshal(data mem.BufferSlice, into any) error {
 // fail decodes only the first field, where Envoy puts the domain, so that the error
 // can be counted against its policy.
 func (r *received) fail(data mem.BufferSlice, err error) {
-	head := make([]byte, 128) // longer than any policy's name
+	head := make([]byte, 2<<10) // longer than any policy's domain
 	head = head[:data.CopyTo(head)]
 	_, _, size := protowire.ConsumeField(head)
 	r.err = err

@@ -14,6 +14,7 @@ import (
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
@@ -24,9 +25,13 @@ func shipped(t *testing.T, name string) []byte {
 	return text
 }
 
-// describe gives the descriptors that Envoy's reference promises for these actions.
-func describe(limits []*route.RateLimit) (descriptors []*common.RateLimitDescriptor) {
+// describe gives the descriptors that Envoy's reference promises for these actions, before
+// a request or else after a reply that used so many tokens.
+func describe(limits []*route.RateLimit, used uint64) (descriptors []*common.RateLimitDescriptor) {
 	for _, limit := range limits {
+		if limit.ApplyOnStreamDone != (used > 0) {
+			continue
+		}
 		var text string
 		for _, action := range limit.Actions {
 			switch {
@@ -38,14 +43,21 @@ func describe(limits []*route.RateLimit) (descriptors []*common.RateLimitDescrip
 				text += " " + action.GetGenericKey().DescriptorKey + "=" + action.GetGenericKey().DescriptorValue
 			}
 		}
-		descriptors = append(descriptors, entries(text))
+		d := entries(text)
+		d.HitsAddend = limit.HitsAddend.GetNumber()
+		if limit.HitsAddend.GetFormat() != "" {
+			d.HitsAddend = wrapperspb.UInt64(used)
+		}
+		descriptors = append(descriptors, d)
 	}
 	return descriptors
 }
 
-func TestTheShippedConfigurationFitsEnvoysTypesAndThePolicy(t *testing.T) {
+// shippedHost validates a configuration against Envoy's types, and returns its domain and
+// its virtual host.
+func shippedHost(t *testing.T, name string) (string, *route.VirtualHost) {
 	var tree any
-	testkit.Must(t, yaml.Unmarshal(shipped(t, "envoy.yaml"), &tree))
+	testkit.Must(t, yaml.Unmarshal(shipped(t, name), &tree))
 	text, err := json.Marshal(tree)
 	testkit.Must(t, err)
 	var (
@@ -60,14 +72,49 @@ func TestTheShippedConfigurationFitsEnvoysTypesAndThePolicy(t *testing.T) {
 	testkit.Must(t, http.HttpFilters[0].GetTypedConfig().UnmarshalTo(&limit))
 	testkit.Must(t, limit.ValidateAll())
 	equal(t, limit.FailureModeDeny && http.UseRemoteAddress.GetValue(), true)
-	equal(t, limit.Domain, request().Domain)
+	return limit.Domain, http.GetRouteConfig().VirtualHosts[0]
+}
 
+func startShipped(t *testing.T, domain string) *site {
 	s := newSite(t, memory(t), string(shipped(t, "proxy-policies.yaml")), Config{}).serve()
-	host := http.GetRouteConfig().VirtualHosts[0]
-	login := describe(host.Routes[0].GetRoute().RateLimits)
+	s.domain = domain
+	return s
+}
+
+func TestTheShippedConfigurationFitsEnvoysTypesAndThePolicy(t *testing.T) {
+	domain, host := shippedHost(t, "envoy.yaml")
+	s := startShipped(t, domain)
+	login := describe(host.Routes[0].GetRoute().RateLimits, 0)
 	for range 5 {
 		s.ask(ok, login...)
 	}
 	s.ask(over, login...)
-	equal(t, s.ask(ok, describe(host.RateLimits)...).Statuses[1].CurrentLimit.GetName(), "api-key")
+	equal(t, s.ask(ok, describe(host.RateLimits, 0)...).Statuses[1].CurrentLimit.GetName(), "api-key")
+}
+
+func TestTheShippedTokenGatewayChecksAndThenCharges(t *testing.T) {
+	domain, host := shippedHost(t, "envoy-tokens.yaml")
+	var limits filter.RateLimitPerRoute
+	testkit.Must(t, host.TypedPerFilterConfig["envoy.filters.http.ratelimit"].UnmarshalTo(&limits))
+	testkit.Must(t, limits.ValidateAll())
+	s := startShipped(t, domain)
+	before, after := describe(limits.RateLimits, 0), describe(limits.RateLimits, 6000)
+	left(t, s.ask(ok, before...), 299, 10_000)
+	s.ask(ok, after...)
+	left(t, s.ask(ok, before...), 298, 4000)
+	s.ask(ok, after...)
+	left(t, s.ask(over, before...), 298, 0)
+	contains(t, string(s.ask(over, before[0]).RawBody), "api_key") // a client cannot leave its key out
+}
+
+// The descriptors are those that Envoy Gateway's translator makes of envoy-gateway.yaml.
+func TestThePolicyAnswersForEnvoyGatewaysDomains(t *testing.T) {
+	const ofRoute = "httproute/default/site/rule/0/match/0/site_test=httproute/default/site/rule/0/match/0/site_test "
+	address, key := entries(ofRoute+"masked_remote_address=0.0.0.0/0 remote_address=192.0.2.1"), entries(ofRoute+"rule-2-match-0=key")
+	s := startShipped(t, "default/eg/http")
+	left(t, s.ask(ok, address, key), 299, 999)
+	s.domain = "default/eg/https"
+	left(t, s.ask(ok, address), 298)
+	s.domain = "default/other/http"
+	contains(t, string(s.ask(over, address).RawBody), "no policy")
 }

@@ -3,7 +3,6 @@ package envoy
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"golang.org/x/sync/semaphore"
@@ -61,57 +60,16 @@ func (l *limiter) handle(_ any, ctx context.Context, decode func(any) error, _ g
 
 // answer counts and logs any error that it returns.
 func (l *limiter) answer(ctx context.Context, in *received) (*rls.RateLimitResponse, error) {
-	p, err := l.service.Policy(ctx, in.request.Domain)
+	p, err := l.service.PolicyOfDomain(ctx, in.request.Domain)
 	if err != nil {
 		return nil, err
 	}
-	var c call
-	err = in.err
-	if err == nil {
-		err = c.read(p.Policy, &in.request)
+	c := call{policy: p, mistake: in.err}
+	if in.err == nil {
+		c.read(&in.request)
 	}
-	if err != nil {
-		p.CountError(ctx, err)
-		return nil, err
-	}
-	if err := c.decide(ctx, p); err != nil {
+	if err := c.decide(ctx); err != nil {
 		return nil, err
 	}
 	return c.response(), nil
-}
-
-// decide judges the checks. A call to the store records all of its checks or none, so if
-// any claim asks about more than it spends, a peek comes first and a second call records.
-func (c *call) decide(ctx context.Context, p *service.Policy) error {
-	peeks, spends := false, false
-	for i := range c.claims {
-		claim := &c.claims[i]
-		peeks = peeks || claim.peeking() || claim.peek > claim.spend
-		spends = spends || claim.spend > 0
-	}
-	err := p.Judge(ctx, rollcap.Request{Checks: c.checks, Peek: peeks}, &c.result)
-	if err != nil || !peeks || !spends {
-		return err
-	}
-	if !c.result.Allowed {
-		p.CountDecision(ctx, c.checks, &c.result)
-		return nil
-	}
-	peeked := slices.Clone(c.result.Checks)
-	degraded := c.result.Degraded
-	for i := range c.claims {
-		claim := &c.claims[i]
-		c.checks[i] = claim.check(claim.spend)
-		c.checks[i].Skip = c.checks[i].Skip || claim.peeking()
-	}
-	if err := p.Judge(ctx, rollcap.Request{Checks: c.checks}, &c.result); err != nil {
-		return err
-	}
-	c.result.Degraded = c.result.Degraded || degraded
-	for i := range c.claims {
-		if c.claims[i].peeking() {
-			c.result.Checks[i] = peeked[i]
-		}
-	}
-	return nil
 }

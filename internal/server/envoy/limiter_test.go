@@ -48,22 +48,10 @@ func TestAKeyIsJudgedOnceAtItsLargestCost(t *testing.T) {
 	equal(t, s.counts().Allowed.Load(), 1)
 }
 
-func TestZeroHitsPeek(t *testing.T) {
-	s := start(t, perUser, perGame)
-	left(t, s.ask(ok, hits(0, "user=kai")), 10)
-	equal(t, s.counts().Allowed.Load(), 0)
-	left(t, s.ask(ok, hits(0, "user=kai"), hits(3, "game=go")), 10, 0)
-	left(t, s.ask(over, entries("user=kai"), hits(0, "game=go")), 10, 0)
-	left(t, s.ask(ok, hits(0, "user=kai"), hits(2, "user=kai")), 8, 8)
-}
-
 func TestCostFields(t *testing.T) {
 	s := start(t, perUser, "{name: tokens, key: user, cost: tokens, limit: 9, window: 1h}")
-	left(t, s.ask(ok, entries("user=kai"), entries("user=kai tokens=4"), hits(0, "user=kai tokens=8")), 9, 5, 5)
-	s.ask(over, hits(0, "user=kai tokens=6"))
-	s.ask(over, hits(0, "user=kai tokens=6"), entries("user=kai tokens=1"))
-	equal(t, s.counts().Refused.Load(), 1) // of the two, the one that would have spent
-	equal(t, len(s.service.Recent()), 1)
+	left(t, s.ask(ok, entries("user=kai"), entries("user=kai tokens=4")), 9, 5)
+	s.ask(over, entries("user=kai tokens=6"), entries("user=kai tokens=1"))
 	left(t, s.ask(ok, entries("user=kai tokens=0")), 8)
 	contains(t, string(s.ask(over, entries("user=kai")).RawBody), "no descriptor has")
 }
@@ -125,6 +113,7 @@ func TestWhatCannotBeJudgedIsOverLimit(t *testing.T) {
 		"too long":                request(kai, entries("user="+strings.Repeat("secret", 1000))),
 		"several values":          request(kai, entries("user=secret USER=b")),
 		"negative hits":           request(kai, negative),
+		"charge: after":           request(kai, hits(0, "user=secret")),
 		"want 1 to 64":            request(),
 		"64 descriptors":          request(slices.Repeat(users(1), maxDescriptors+1)...),
 		"up to 64 entries":        request(kai, entries(strings.Repeat("a=secret ", maxEntries+1))),

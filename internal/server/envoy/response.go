@@ -27,47 +27,63 @@ func (c *call) response() *rls.RateLimitResponse {
 		Statuses:    make([]*rls.RateLimitResponse_DescriptorStatus, len(c.descriptors)),
 	}
 	for i := range c.descriptors {
-		response.Statuses[i] = c.status(c.tightest(i))
+		response.Statuses[i] = c.status(i)
 	}
-	if c.result.Allowed {
-		return response
+	checks, result := c.admission.checks, &c.admission.result
+	if c.refused() {
+		response.OverallCode = rls.RateLimitResponse_OVER_LIMIT
+		response.ResponseHeadersToAdd = refusalHeaders
+		addHeader(response, "retry-after", reply.RetryAfter(result.RetryAfter))
+		response.RawBody = reply.AppendOverLimit(make([]byte, 0, 256), result.RetryAfter, reply.SlowestRules(checks, result), "")
 	}
-	response.OverallCode = rls.RateLimitResponse_OVER_LIMIT
-	response.ResponseHeadersToAdd = refusalHeaders
-	seconds := reply.RetryAfter(c.result.RetryAfter)
-	if seconds != "" {
-		response.ResponseHeadersToAdd = append(response.ResponseHeadersToAdd, &core.HeaderValue{Key: "retry-after", Value: seconds})
-	}
-	response.RawBody = reply.AppendOverLimit(make([]byte, 0, 256), c.result.RetryAfter, reply.SlowestRules(c.checks, &c.result), "")
+	rateLimit, policies := c.policy.PublicHeaders(checks, result)
+	addHeader(response, "ratelimit", rateLimit)
+	addHeader(response, "ratelimit-policy", policies)
 	return response
+}
+
+// addHeader has Envoy send its client a header, unless the value is "".
+func addHeader(response *rls.RateLimitResponse, name, value string) {
+	if value != "" {
+		response.ResponseHeadersToAdd = append(response.ResponseHeadersToAdd, &core.HeaderValue{Key: name, Value: value})
+	}
+}
+
+// status describes the rule that limits a descriptor most, or else the rule that it charged.
+func (c *call) status(descriptor int) *rls.RateLimitResponse_DescriptorStatus {
+	for _, set := range [...]*claimSet{&c.admission, &c.charge} {
+		index := set.tightest(descriptor)
+		if index >= 0 {
+			return statusOf(&set.claims[index], &set.result.Checks[index])
+		}
+	}
+	return &rls.RateLimitResponse_DescriptorStatus{Code: rls.RateLimitResponse_OK}
 }
 
 // tightest returns the index of the descriptor's claim with the longest wait, and
 // then the least room, or -1 if no rule limited it.
-func (c *call) tightest(descriptor int) int {
+func (s *claimSet) tightest(descriptor int) int {
+	if s.result.Remaining == rollcap.Unlimited { // no rule judged the call
+		return -1
+	}
 	tightest, best := -1, rollcap.Status{Remaining: rollcap.Unlimited}
-	for i := range c.claims {
-		if c.result.Degraded || c.claims[i].members&(1<<descriptor) == 0 || c.checks[i].Shadow {
+	for i := range s.claims {
+		if s.claims[i].members&(1<<descriptor) == 0 || s.checks[i].Shadow {
 			continue
 		}
-		s := c.result.Checks[i]
-		if s.RetryAfter > best.RetryAfter || s.RetryAfter == best.RetryAfter && s.Remaining < best.Remaining {
-			tightest, best = i, s
+		next := s.result.Checks[i]
+		if next.RetryAfter > best.RetryAfter || next.RetryAfter == best.RetryAfter && next.Remaining < best.Remaining {
+			tightest, best = i, next
 		}
 	}
 	return tightest
 }
 
-// status describes the claim of an index, or for -1 a descriptor that no rule limited.
-func (c *call) status(index int) *rls.RateLimitResponse_DescriptorStatus {
+func statusOf(claim *claim, status *rollcap.Status) *rls.RateLimitResponse_DescriptorStatus {
 	out := &rls.RateLimitResponse_DescriptorStatus{Code: rls.RateLimitResponse_OK}
-	if index < 0 {
-		return out
-	}
-	claim, status := &c.claims[index], &c.result.Checks[index]
 	out.CurrentLimit = &rls.RateLimitResponse_RateLimit{
 		Name:            claim.rule.Name,
-		RequestsPerUnit: uint32(claim.rule.LimitOf(claim.asked)),
+		RequestsPerUnit: uint32(claim.rule.LimitOf(claim.Claim)),
 		Unit:            unitOf(claim.rule.Window),
 	}
 	out.LimitRemaining = uint32(status.Remaining)

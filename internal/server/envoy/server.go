@@ -4,8 +4,9 @@
 // that cannot be judged is answered OVER_LIMIT, and not with an error.
 //
 // server.go sets up gRPC and checks the token. A call then goes through codec.go to the
-// handler in limiter.go. claims.go turns its descriptors into checks, and response.go
-// turns their result into the answer.
+// handler in limiter.go. call.go applies the rules to its descriptors (descriptors.go),
+// which gives claims and their checks (claims.go). response.go turns their result into
+// the answer.
 package envoy
 
 import (

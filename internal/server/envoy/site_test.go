@@ -30,6 +30,7 @@ type site struct {
 	t       testing.TB
 	service *service.Service
 	address string
+	domain  string // of ask
 	conn    *grpc.ClientConn
 	log     testkit.Buffer
 }
@@ -50,7 +51,7 @@ func start(t testing.TB, rules ...string) *site {
 }
 
 func newSite(t testing.TB, on store.Store, policies string, config Config) *site {
-	s := &site{t: t}
+	s := &site{t: t, domain: "edge"}
 	file, err := policy.Parse("policies.yaml", []byte(policies))
 	testkit.Must(t, err)
 	s.service, err = service.New(t.Context(), service.Config{Storage: service.Storage{Store: on}, Policies: file.Policies, Logger: slog.New(slog.NewTextHandler(&s.log, nil))})
@@ -106,7 +107,7 @@ func request(descriptors ...*common.RateLimitDescriptor) *rls.RateLimitRequest {
 
 func (s *site) ask(want rls.RateLimitResponse_Code, descriptors ...*common.RateLimitDescriptor) *rls.RateLimitResponse {
 	s.t.Helper()
-	return s.send(want, request(descriptors...))
+	return s.send(want, &rls.RateLimitRequest{Domain: s.domain, Descriptors: descriptors})
 }
 
 func (s *site) send(want rls.RateLimitResponse_Code, r *rls.RateLimitRequest, options ...grpc.CallOption) *rls.RateLimitResponse {
