@@ -1,10 +1,10 @@
 package replay
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -36,9 +36,12 @@ type libraryJudge struct {
 	// general takes every request through Do. plain takes it through AllowAt, and is
 	// nil unless that can express the policy.
 	general, plain *rollcap.Limiter
+	// reserves has each request reserved, and refunded unless it is counted.
+	reserves bool
 }
 
-func newLibraryJudge(t *testing.T, p *policy.Policy) libraryJudge {
+func newLibraryJudge(t *testing.T, options Options) libraryJudge {
+	p := options.Policy
 	open := func() *rollcap.Limiter {
 		limiter, err := rollcap.New(p.LimiterRules()...)
 		if err != nil {
@@ -47,34 +50,36 @@ func newLibraryJudge(t *testing.T, p *policy.Policy) libraryJudge {
 		t.Cleanup(func() { limiter.Close() })
 		return limiter
 	}
-	j := libraryJudge{policy: p, general: open()}
-	if !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool {
-		return r.Optional || r.Shadow || r.CostField != "" || len(r.When) > 0 || r.Overrides() > 0
-	}) {
+	j := libraryJudge{policy: p, general: open(), reserves: options.Count != nil}
+	if !j.reserves && !slices.ContainsFunc(p.Rules, func(r policy.Rule) bool { return r.Optional || !hasOnlyKey(r) }) {
 		j.plain = open()
 	}
 	return j
 }
 
-func (j libraryJudge) decide(t *testing.T, at time.Time, fields map[string]string, cost int) (d rollcap.Decision, refusedBy, wouldRefuse reply.RuleSet) {
+func (j libraryJudge) decide(t *testing.T, r modelRequest) (d rollcap.Decision, refusedBy, wouldRefuse reply.RuleSet) {
 	var values policy.Values
-	for name, text := range fields {
+	for name, text := range r.fields {
 		values = append(values, policy.Value{Name: name, Text: text})
 	}
-	checks, err := j.policy.AppendChecks(nil, values, cost)
-	if err != nil {
-		t.Fatal(err)
-	}
+	at := time.UnixMicro(r.micros)
+	checks, err := j.policy.AppendChecks(nil, values, r.cost)
+	testkit.Must(t, err)
 	var result rollcap.Result
-	if err := j.general.Do(t.Context(), rollcap.Request{At: at, Checks: checks}, &result); err != nil {
-		t.Fatal(err)
+	testkit.Must(t, j.general.Do(t.Context(), rollcap.Request{At: at, Checks: checks, Reserve: j.reserves}, &result))
+	switch {
+	case result.Allowed && r.uncounted:
+		_, err := result.Reservation.Refund(t.Context())
+		testkit.Must(t, err)
+	case result.Allowed:
+		j.charge(t, at, values, r.cost)
 	}
 	if j.plain != nil {
 		var keys []string
 		for _, check := range checks {
 			keys = append(keys, check.Key)
 		}
-		d, err := j.plain.WithCost(cost).AllowAt(t.Context(), at, keys...)
+		d, err := j.plain.WithCost(r.cost).AllowAt(t.Context(), at, keys...)
 		if d != result.Decision || err != nil {
 			t.Fatalf("AllowAt gives %+v and %v, but Do %+v", d, err, result.Decision)
 		}
@@ -83,31 +88,35 @@ func (j libraryJudge) decide(t *testing.T, at time.Time, fields map[string]strin
 	return result.Decision, refusedBy, wouldRefuse
 }
 
+// charge follows an admission, as a caller does once it knows the cost.
+func (j libraryJudge) charge(t *testing.T, at time.Time, values policy.Values, cost int) {
+	if !slices.ContainsFunc(j.policy.Rules, func(r policy.Rule) bool { return r.ChargeAfter }) {
+		return
+	}
+	checks, err := j.policy.AppendCharges(nil, values, cost)
+	if errors.Is(err, policy.ErrMissingField) {
+		return
+	}
+	testkit.Must(t, err)
+	testkit.Must(t, j.general.Do(t.Context(), rollcap.Request{At: at, Checks: checks, Charge: true}, &rollcap.Result{}))
+}
+
 func TestAgainstLimiter(t *testing.T) {
 	policies := limiterPolicies()
-	for seed := range 2 * len(policies) {
+	for seed := range runVariants * len(policies) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			text, requests := randomLog(rand.New(rand.NewPCG(uint64(seed), 1)), testkit.Size(1500, 3000))
-			options := optionsInFile(t, policies[seed/2]...)
-			if seed%2 == 1 {
-				options.CostField = "n"
-			}
-			table, err := load(t.Context(), writeLogs(t, text), options, false)
-			if err != nil {
-				t.Fatal(err)
-			}
-			library := newLibraryJudge(t, options.Policy)
+			random := rand.New(rand.NewPCG(uint64(seed), 1))
+			options, paths, requests := randomRun(t, random, policies[seed/runVariants], seed%runVariants, testkit.Size(1500, 3000))
+			table, err := load(t.Context(), paths, options, false)
+			testkit.Must(t, err)
+			library := newLibraryJudge(t, options)
 			err = table.judgeAll(t.Context(), options.Policy, func(_ row, res *result) {
 				r := requests[0]
 				requests = requests[1:]
-				r.fields["n"] = strconv.Itoa(r.cost)
-				if options.CostField == "" {
-					r.cost = 1
-				}
-				d, refusedBy, wouldRefuse := library.decide(t, time.UnixMicro(r.micros), r.fields, r.cost)
+				d, refusedBy, wouldRefuse := library.decide(t, r)
 				got, gotRefusedBy, gotWouldRefuse := res.decision()
 				if got != d || gotRefusedBy != refusedBy || gotWouldRefuse != wouldRefuse {
-					t.Fatalf("line %d: got %+v, want %+v, refused by %b and %b", r.line, res, d, refusedBy, wouldRefuse)
+					t.Fatalf("line %d: got %+v with %+v, want %+v, refused by %b and %b", r.line, got, res.refusals, d, refusedBy, wouldRefuse)
 				}
 			})
 			if err != nil || len(requests) > 0 {

@@ -116,6 +116,9 @@ func (b *batch) readClaims(t *requestTable, record *logfile.Record) (err error) 
 
 // pick returns the values at some positions, valid until the next call.
 func (b *batch) pick(values []string, positions []int) []string {
+	if len(positions) == 1 {
+		return values[positions[0]:][:1]
+	}
 	b.keyValues = b.keyValues[:0]
 	for _, position := range positions {
 		b.keyValues = append(b.keyValues, values[position])

@@ -7,10 +7,15 @@ import (
 	"github.com/rollcap/rollcap/internal/policy"
 )
 
-// optionsInFile takes the members of each rule, as between { and }.
+// optionsInFile takes the members of each rule, as between { and }. The policy's "fields:"
+// may come first.
 func optionsInFile(t *testing.T, rules ...string) Options {
 	t.Helper()
-	file, err := policy.Parse("p.yaml", []byte("policies: {p: {rules: [{"+strings.Join(rules, "}, {")+"}]}}"))
+	fields := ""
+	if strings.HasPrefix(rules[0], "fields:") {
+		fields, rules = rules[0]+", ", rules[1:]
+	}
+	file, err := policy.Parse("p.yaml", []byte("policies: {p: {"+fields+"rules: [{"+strings.Join(rules, "}, {")+"}]}}"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,10 +2,9 @@ package replay
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
@@ -14,42 +13,37 @@ import (
 // The model judges by the definition, with none of replay's or the limiter's code.
 
 type modelRequest struct {
-	line   int
-	micros int64
-	cost   int
-	fields map[string]string
+	line      int
+	micros    int64
+	cost      int
+	client    int // in modelClients
+	uncounted bool
+	fields    map[string]string
 }
 
-// modelOverrides restates, by rule name, the overrides in modelPolicies.
-var modelOverrides = map[string]map[string]int{
-	"tiers":  {"u0": rollcap.Unlimited, "u1": 0, "u2": 40, "u3": 2},
-	"pairs":  {"u0 + g1": 0, "u1 + g2": rollcap.Unlimited, "u0 + g0": 25},
-	"tokens": {"g0": 0, "g1": 90},
+// A modelClaim is what a request asks of a rule. Its cost is that in the rule.
+type modelClaim struct {
+	modelRequest
+	key        string
+	limit      int
+	otherLimit bool
 }
 
-// claim returns what a request asks of a rule, and the key's limit.
-func (r modelRequest) claim(rule policy.Rule) (key string, asked modelRequest, limit int, applies bool) {
-	key, applies = r.key(rule)
-	for _, c := range rule.When {
-		applies = applies && slices.Contains(c.Values, r.fields[c.Field.Name])
+func (r modelRequest) claim(rule *policy.Rule) (c modelClaim, applies bool) {
+	if !r.meetsConditions(rule) {
+		return c, false
 	}
+	c.modelRequest = r
+	c.key, applies = r.key(rule)
 	if text := r.fields[rule.CostField]; rule.CostField != "" {
-		r.cost, _ = strconv.Atoi(text)
-		applies = applies && (text != "" || rule.Optional)
+		c.cost, _ = strconv.Atoi(text)
+		applies = applies && (text != "" || rule.Optional || rule.ChargeAfter)
 	}
-	limit, overridden := modelOverrides[rule.Name][key]
-	if !overridden {
-		limit = rule.Limit
+	c.limit, c.otherLimit = r.otherLimit(rule, c.key)
+	if !c.otherLimit {
+		c.limit = rule.Limit
 	}
-	return key, r, limit, applies
-}
-
-func (r modelRequest) key(rule policy.Rule) (string, bool) {
-	parts := []string{}
-	for _, field := range rule.Key {
-		parts = append(parts, r.fields[field.Name])
-	}
-	return cmp.Or(strings.Join(parts, " + "), "all"), !slices.Contains(parts, "")
+	return c, applies
 }
 
 type modelDecision struct {
@@ -59,13 +53,18 @@ type modelDecision struct {
 	Wait        *int64   `json:"retry_after_ms"`
 	RefusedBy   []string `json:"refused_by"`
 	WouldRefuse []string `json:"would_refuse,omitempty"`
+	Banned      bool     `json:"banned,omitempty"`
+	Uncounted   bool     `json:"uncounted,omitempty"`
+
+	// These name the rules that start a ban, and those whose ban was in force.
+	bansStarted, bansMet []string
 }
 
-func (d modelDecision) blames(rule policy.Rule) bool {
+func (d modelDecision) blames(rule *policy.Rule) bool {
 	return slices.Contains(d.RefusedBy, rule.Name) || slices.Contains(d.WouldRefuse, rule.Name)
 }
 
-func spentAt(entries []modelRequest, now int64, rule rollcap.Rule) (cost int, first int64) {
+func spentAt(entries []modelClaim, now int64, rule *policy.Rule) (cost int, first int64) {
 	for _, e := range slices.Backward(entries) {
 		if e.micros <= now-rule.Window.Microseconds() {
 			break
@@ -75,107 +74,123 @@ func spentAt(entries []modelRequest, now int64, rule rollcap.Rule) (cost int, fi
 	return cost, first
 }
 
-func modelDecisions(requests []modelRequest, rules []policy.Rule) []modelDecision {
-	logs := map[[2]string][]modelRequest{}
-	var decisions []modelDecision
-	for _, r := range requests {
-		d := modelDecision{Line: r.line, RefusedBy: []string{}}
-		fitting := map[[2]string]modelRequest{}
-		before, after, fitsAt, never := rollcap.Unlimited, rollcap.Unlimited, r.micros, false
-		for _, rule := range rules {
-			key, asked, limit, applies := r.claim(rule)
-			if !applies || limit == rollcap.Unlimited || asked.cost == 0 && limit != 0 {
-				continue
-			}
-			log := [2]string{rule.Name, key}
-			spent, first := spentAt(logs[log], r.micros, rule.Rule)
-			switch {
-			case limit > 0 && spent+asked.cost <= limit:
-				fitting[log] = asked
-			case rule.Shadow:
+// A modelLog is one key's state under one rule.
+type modelLog struct {
+	rule             *policy.Rule
+	entries          []modelClaim
+	bans             int
+	banStart, banEnd int64
+}
+
+// fitsAt returns the first time from now at which a cost, no larger than the limit, fits.
+func (l *modelLog) fitsAt(now int64, cost, limit int) int64 {
+	for {
+		spent, first := spentAt(l.entries, now, l.rule)
+		if spent+cost <= limit {
+			return now
+		}
+		now = first + l.rule.Window.Microseconds()
+	}
+}
+
+func (l *modelLog) startBan(now int64) {
+	lengths := l.rule.Ban.Lengths
+	remember := cmp.Or(l.rule.Ban.Remember, slices.Max(lengths)+24*time.Hour)
+	if now-l.banStart >= remember.Microseconds() {
+		l.bans = 0
+	}
+	l.banStart, l.banEnd = now, now+lengths[min(l.bans, len(lengths)-1)].Microseconds()
+	l.bans++
+}
+
+// A modelVerdict is one rule's judgement of a request.
+type modelVerdict struct {
+	log         *modelLog
+	claim       modelClaim
+	room, spend int
+	fitsAt      int64
+	never       bool
+}
+
+type model struct {
+	rules []policy.Rule
+	logs  map[[2]string]*modelLog
+	// reserves says that each request is a reservation, which needs room even at no cost.
+	reserves bool
+}
+
+func (m *model) verdicts(r modelRequest) (verdicts []modelVerdict) {
+	for i := range m.rules {
+		rule := &m.rules[i]
+		c, applies := r.claim(rule)
+		if !applies || c.limit == rollcap.Unlimited || c.cost == 0 && c.limit != 0 && !rule.ChargeAfter && !m.reserves {
+			continue
+		}
+		name := [2]string{rule.Name, c.key}
+		m.logs[name] = cmp.Or(m.logs[name], &modelLog{rule: rule})
+		v := modelVerdict{log: m.logs[name], claim: c, spend: c.cost}
+		if rule.ChargeAfter {
+			v.spend = 0
+		}
+		spent, _ := spentAt(v.log.entries, r.micros, rule)
+		v.room, v.never = max(c.limit-spent, 0), max(v.spend, 1) > c.limit
+		if !v.never {
+			v.fitsAt = v.log.fitsAt(r.micros, max(v.spend, 1), c.limit)
+		}
+		verdicts = append(verdicts, v)
+	}
+	return verdicts
+}
+
+func (m *model) decide(r modelRequest) modelDecision {
+	d, verdicts := modelDecision{Line: r.line, RefusedBy: []string{}, Uncounted: r.uncounted}, m.verdicts(r)
+	never := slices.ContainsFunc(verdicts, func(v modelVerdict) bool { return v.never && !v.log.rule.Shadow })
+	before, after, fitsAt := rollcap.Unlimited, rollcap.Unlimited, r.micros
+	for _, v := range verdicts {
+		rule, fits := v.log.rule, v.fitsAt == r.micros
+		if rule.Shadow {
+			if !fits {
 				d.WouldRefuse = append(d.WouldRefuse, rule.Name)
-			default:
-				d.RefusedBy = append(d.RefusedBy, rule.Name)
 			}
-			if rule.Shadow {
-				continue
-			}
-			before, after = min(before, limit-spent), min(after, limit-spent-asked.cost)
-			never = never || limit == 0 || asked.cost > limit
-			for spent > 0 && spent+asked.cost > limit {
-				freed := first + rule.Window.Microseconds()
-				fitsAt = max(fitsAt, freed)
-				spent, first = spentAt(logs[log], freed, rule.Rule)
-			}
+			continue
 		}
-		room := before
-		d.Allowed = len(d.RefusedBy) == 0
-		if d.Allowed {
-			room = after
-			for log, asked := range fitting {
-				logs[log] = append(logs[log], asked)
-			}
+		if v.log.banEnd > r.micros {
+			d.bansMet = append(d.bansMet, rule.Name)
+		} else if rule.Ban != nil && !fits && !never {
+			v.log.startBan(r.micros)
+			d.bansStarted = append(d.bansStarted, rule.Name)
 		}
-		if room != rollcap.Unlimited {
-			d.Remaining = &room
+		if v.log.banEnd > r.micros {
+			d.Banned, fits, v.room = true, false, 0
 		}
-		if !never {
-			d.Wait = new((fitsAt - r.micros + 999) / 1000)
+		if !fits {
+			d.RefusedBy = append(d.RefusedBy, rule.Name)
 		}
-		decisions = append(decisions, d)
+		before, after, fitsAt = min(before, v.room), min(after, v.room-v.spend), max(fitsAt, v.fitsAt, v.log.banEnd)
+	}
+	room := before
+	d.Allowed = len(d.RefusedBy) == 0
+	if d.Allowed {
+		room = after
+	}
+	for _, v := range verdicts {
+		if d.Allowed && !r.uncounted && (v.fitsAt == r.micros || v.log.rule.ChargeAfter) {
+			v.log.entries = append(v.log.entries, v.claim)
+		}
+	}
+	if room != rollcap.Unlimited {
+		d.Remaining = &room
+	}
+	if !never {
+		d.Wait = new((fitsAt - r.micros + 999) / 1000)
+	}
+	return d
+}
+
+func modelDecisions(requests []modelRequest, rules []policy.Rule, reserves bool) (decisions []modelDecision) {
+	m := model{rules, map[[2]string]*modelLog{}, reserves}
+	for _, r := range requests {
+		decisions = append(decisions, m.decide(r))
 	}
 	return decisions
-}
-
-func modelRule(requests []modelRequest, decisions []modelDecision, rule policy.Rule, top int) RuleSummary {
-	s := RuleSummary{MostRefused: []KeyRefusals{}}
-	firstLine := map[string]int{} // chooses among peaks that are equal and end together
-	for _, r := range requests {
-		if key, _, _, applies := r.claim(rule); applies && (firstLine[key] == 0 || r.line < firstLine[key]) {
-			firstLine[key] = r.line
-		}
-	}
-	raise := func(peak **Peak, key string, asked []modelRequest) {
-		now := asked[len(asked)-1].micros
-		demand, first := spentAt(asked, now, rule.Rule)
-		p, best := &Peak{Key: key, Demand: uint64(demand), Span: spanOf(first, now)}, *peak
-		if demand == 0 {
-			return
-		}
-		if best == nil || p.Demand > best.Demand || p.Demand == best.Demand && p.Last.Equal(best.Last) && firstLine[key] < firstLine[best.Key] {
-			*peak = p
-		}
-	}
-	var all []modelRequest
-	byKey, refusals := map[string][]modelRequest{}, map[string]int{}
-	for i, r := range requests {
-		if key, asked, _, applies := r.claim(rule); applies {
-			all, byKey[key] = append(all, asked), append(byKey[key], asked)
-			raise(&s.BusiestWindow, "", all)
-			if _, overridden := modelOverrides[rule.Name][key]; !overridden {
-				raise(&s.BusiestKey, key, byKey[key])
-			}
-			if decisions[i].blames(rule) {
-				refusals[key]++
-				s.Refused++
-			}
-		}
-	}
-	s.Keys, s.KeysRefused = len(byKey), len(refusals)
-	if rule.Shadow {
-		s.Refused, s.WouldRefuse = 0, new(s.Refused)
-	}
-	ranked := slices.SortedFunc(maps.Keys(refusals), func(a, b string) int { return cmp.Or(refusals[b]-refusals[a], strings.Compare(a, b)) })
-	for _, key := range ranked[:min(top, len(ranked))] {
-		s.MostRefused = append(s.MostRefused, KeyRefusals{Key: key, Requests: len(byKey[key]), Refused: refusals[key]})
-	}
-	return s
-}
-
-func count(decisions []modelDecision, match func(modelDecision) bool) int {
-	return len(decisions) - len(slices.DeleteFunc(slices.Clone(decisions), match))
-}
-
-func countRefused(decisions []modelDecision) int {
-	return count(decisions, func(d modelDecision) bool { return !d.Allowed })
 }
