@@ -31,6 +31,13 @@ func measureReplay() {
 	for i := range 16 {
 		many.flags += fmt.Sprintf(" --rule r%d:%s=%d/%dm", i, []string{"email", "ip"}[i%2], 3+i, 1+i)
 	}
+	inFile := func(label, name, rules, flags string) replayCase {
+		exitOn(os.WriteFile(filepath.Join(dir, name), []byte("policies: {p: {rules: ["+rules+"]}}"), 0o600))
+		return replayCase{label, "--config " + name + " " + flags}
+	}
+	banning := inFile("a rule on email with a ban, and `--count`", "ban.yaml", "{key: email, limit: 3, window: 1m, ban: [1m, 5m]}", "--count game=chess")
+	tiered := inFile("a rule on email with a tier", "tier.yaml", "{key: email, limit: 3, window: 1m, tiers: [{when: {ip: 10.0.0.0/20}, limit: 9}]}", "")
+	most := inFile("256 rules on email, of which 3 apply", "most.yaml", ruleForEachGame(), "")
 	usual := func(format string) logShape { return logShape{format, 2e6, 10e3, "", plainEmail, false} }
 	printHeader("Log", "Flags", "Seconds", "Million requests a second", "CPU µs a request", "Peak MB", "Peak bytes a request")
 	for _, group := range []struct {
@@ -39,6 +46,7 @@ func measureReplay() {
 	}{
 		{usual("csv"), []replayCase{
 			one, with("--decisions"), with("--cost cost"), with("--compare 5,10,20"), with("--html report.html"), two, many,
+			banning, tiered, most,
 			{flags: "--rule email=1/1m"}, {flags: "--rule email=10/1m"}, {flags: "--rule 1000/2s"}, {flags: "--rule 100000/200s"},
 		}},
 		{usual("tsv"), []replayCase{one}},
@@ -49,8 +57,8 @@ func measureReplay() {
 		{logShape{"csv", 2e6, 10e3, "Unicode emails", unicodeEmail, false}, []replayCase{one}},
 		{logShape{"csv", 200e3, 10e3, "keys of 1,000 bytes", longKey, false}, []replayCase{{flags: byEmail + " --kind email=text"}}},
 		{logShape{"csv", 2e6, 1e6, "", plainEmail, true}, []replayCase{one, two, with("--rule game=500/1s")}},
-		{logShape{"csv", 20e6, 10e3, "", plainEmail, false}, []replayCase{one}},
-		{logShape{"csv", 20e6, 1e6, "", plainEmail, true}, []replayCase{one}},
+		{logShape{"csv", 20e6, 10e3, "", plainEmail, false}, []replayCase{one, two}},
+		{logShape{"csv", 20e6, 1e6, "", plainEmail, true}, []replayCase{one, two}},
 	} {
 		shape := group.shape
 		shape.requests = scaled(shape.requests)
@@ -75,6 +83,19 @@ func measureReplay() {
 		}
 		exitOn(os.Remove(path))
 	}
+}
+
+// ruleForEachGame returns as many rules as a policy can have. Three are for the game in the logs.
+func ruleForEachGame() string {
+	var rules []string
+	for i := range rollcap.MaxRules {
+		game := "chess"
+		if i >= 3 {
+			game = fmt.Sprint("game", i)
+		}
+		rules = append(rules, fmt.Sprintf("{name: r%d, key: email, limit: %d, window: %dm, when: {game: %s}}", i, 3+i, 1+i, game))
+	}
+	return strings.Join(rules, ", ")
 }
 
 func runReplay(program, path, flags string) replayRun {

@@ -69,8 +69,7 @@ func (j libraryJudge) decide(t *testing.T, r modelRequest) (d rollcap.Decision, 
 	testkit.Must(t, j.general.Do(t.Context(), rollcap.Request{At: at, Checks: checks, Reserve: j.reserves}, &result))
 	switch {
 	case result.Allowed && r.uncounted:
-		_, err := result.Reservation.Refund(t.Context())
-		testkit.Must(t, err)
+		testkit.Must(t, result.Reservation.Refund(t.Context()))
 	case result.Allowed:
 		j.charge(t, at, values, r.cost)
 	}
