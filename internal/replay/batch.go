@@ -3,6 +3,7 @@ package replay
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/replay/logfile"
@@ -20,6 +21,8 @@ type batch struct {
 	skipped     Skipped
 	uncounted   uncountedRequests
 	lastLine    uint32 // of the rows
+	// unseen has the place of each field that no request has had yet, in any of the batch's blocks.
+	unseen []int
 
 	// The rest is scratch space for one record.
 	keyValues []string
@@ -68,6 +71,9 @@ func (b *batch) parse(t *requestTable, skipBad bool) error {
 func (b *batch) reset(t *requestTable) {
 	if b.keys == nil {
 		b.keys, b.sparseWords = make([]keyBatch, len(t.columns)), make([][]uint32, len(t.columns))
+		for i := range t.fields {
+			b.unseen = append(b.unseen, i)
+		}
 	}
 	b.words, b.skipped, b.uncounted = b.words[:0], Skipped{}, uncountedRequests{}
 	for i := range b.keys {
@@ -149,6 +155,9 @@ func (b *batch) addRows(t *requestTable, record *logfile.Record, line uint32) {
 		request[t.lineWord] = line
 	}
 	b.lastLine = line
+	if len(b.unseen) > 0 {
+		b.unseen = slices.DeleteFunc(b.unseen, func(field int) bool { return record.Values[field] != "" })
+	}
 	for _, claim := range b.claims {
 		column, keys, r := &t.columns[claim.column], &b.keys[claim.column], request
 		keys.text = append(keys.text, claim.Key...)

@@ -38,7 +38,7 @@ func columnsFor(p *policy.Policy) (columns []keyColumn, columnOf []int) {
 		index := slices.IndexFunc(columns, c.canShare)
 		if index < 0 {
 			for _, field := range rule.Key {
-				c.keyPositions = append(c.keyPositions, indexOfField(inputs, field.Name))
+				c.keyPositions = append(c.keyPositions, indexOfField(inputs, field.Source()))
 			}
 			index = len(columns)
 			columns = append(columns, c)
@@ -50,11 +50,11 @@ func columnsFor(p *policy.Policy) (columns []keyColumn, columnOf []int) {
 }
 
 // hasOnlyKey reports whether a rule has no setting beyond its name, limit, window and
-// key, which may be optional. It names none of the other settings, so that a rule with
-// a new one takes the general way and shares nothing.
+// key, which may be optional, that matters in a replay. It names none of the other
+// settings, so that a rule with a new one takes the general way and shares nothing.
 func hasOnlyKey(rule policy.Rule) bool {
 	rule.Name, rule.Limit, rule.Window = "", 0, 0
-	rule.Key, rule.Optional = nil, false
+	rule.Key, rule.Optional, rule.Public = nil, false, false
 	return reflect.ValueOf(rule).IsZero()
 }
 
@@ -143,10 +143,11 @@ func fieldsToRead(p *policy.Policy) []logfile.Field {
 		if rule.Shadow {
 			continue
 		}
-		for _, input := range rule.Inputs() {
-			field := &fields[indexOfField(inputs, input.Name)]
+		for _, input := range rule.Uses() {
+			needed := !rule.MaySkip() && (input.Role == policy.RoleKey || input.Role == policy.RoleCost)
+			field := &fields[indexOfField(inputs, input.Source())]
 			field.Lenient = false
-			field.Optional = field.Optional && (rule.Optional || len(rule.When) > 0)
+			field.Optional = field.Optional && !needed
 		}
 	}
 	return fields

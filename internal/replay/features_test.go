@@ -75,7 +75,7 @@ func TestSummaryTextNamesARulesTerms(t *testing.T) {
 
 Shadow rule user, 5 per 1m: would refuse 1 request from 1 of 2 keys
   cost from       n
-  overrides       1 key
+  overrides       1
   other limits    held for 1 request, and would refuse 0
   cost refused    4 of 58 n (6.9%)
   busiest window  58 n, 1970-01-01 00:00:01 to 00:00:03 UTC
@@ -86,7 +86,7 @@ Shadow rule user, 5 per 1m: would refuse 1 request from 1 of 2 keys
 
 Rule all, 9 per 1m for all requests together: refused 0 requests
   only when       metod is GET or PUT, and user is a
-  applied to no request: check that the log has its fields and values
+  applied to nothing, and no request has the field metod: if the log calls it something else, pass --field
 `
 	if got.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", &got, want)

@@ -9,8 +9,8 @@ import (
 // A ruleSection is one rule's part of the report.
 type ruleSection struct {
 	*RuleSummary
-	Verb  string
-	Facts []fact
+	Verb, Warning string
+	Facts         []fact
 	// WindowDemand and KeyDemand word the busiest window and key. They may be empty.
 	WindowDemand, KeyDemand string
 	KeyScope                string
@@ -29,7 +29,8 @@ type reportTable struct {
 func (s *Summary) sections() (sections []ruleSection) {
 	for i := range s.Rules {
 		rule := &s.Rules[i]
-		section := ruleSection{RuleSummary: rule, Verb: rule.verb(), Facts: slices.Concat(rule.details(), rule.Settings.facts()), Tables: s.tablesOf(rule)}
+		section := ruleSection{RuleSummary: rule, Verb: rule.verb(), Warning: s.warning(rule),
+			Facts: slices.Concat(rule.details(), rule.Settings.facts()), Tables: s.tablesOf(rule)}
 		if rule.BusiestWindow != nil {
 			section.WindowDemand = rule.demandOf(rule.BusiestWindow)
 		}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -175,6 +176,9 @@ func (l *loader) add(b *batch) {
 		}
 	}
 	l.rows.add(b.words)
+	for field := range l.present {
+		l.present[field] = l.present[field] || !slices.Contains(b.unseen, field)
+	}
 	l.uncounted.merge(b.uncounted)
 	l.lastLine = b.lastLine
 	requests := len(b.words) / l.rows.width

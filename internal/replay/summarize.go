@@ -57,6 +57,7 @@ func (t *requestTable) summarizeRule(index int, m *measurements, top int) RuleSu
 	rule, keys := &t.policy.Rules[index], &t.columnFor(index).keys
 	counts, requests, busiest := m.current.rules[index], m.requests[t.columnOf[index]], m.busiest[index]
 	s := RuleSummary{Name: rule.Name, Settings: settingsOf(rule), Outcome: t.outcome(counts, index, rule.Rule), Keys: keys.count}
+	s.AbsentFields = t.absentFields(rule)
 	s.MostRefused = counts.describe(mostRefused(rule, keys, counts.refused, top), requests.byKey)
 	if counts.uncounted != nil {
 		s.MostRefusedUncounted = counts.describe(mostRefused(rule, keys, counts.uncounted, top), requests.byKey)

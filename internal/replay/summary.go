@@ -76,6 +76,8 @@ type RuleSummary struct {
 	MostRefused []KeyRefusals `json:"most_refused"`
 	// MostRefusedUncounted ranks the keys by their uncounted requests that were refused.
 	MostRefusedUncounted []KeyRefusals `json:"most_refused_uncounted,omitzero"`
+	// AbsentFields are those that the rule reads and no request has.
+	AbsentFields []string `json:"absent_fields,omitempty"`
 	// OtherLimits is nil if every request had the rule's limit.
 	OtherLimits *OtherLimits `json:"other_limits,omitempty"`
 	// BusiestWindow counts all keys together, and BusiestKey each one by itself, where it

@@ -2,7 +2,9 @@ package replay
 
 import (
 	"runtime"
+	"slices"
 	"sort"
+	"strings"
 
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/replay/logfile"
@@ -17,6 +19,8 @@ type requestTable struct {
 	// the counter reads.
 	fields  []logfile.Field
 	counter counter
+	// present says of each field whether any request has it.
+	present []bool
 
 	rows     *rowList
 	requests int
@@ -47,6 +51,7 @@ type file struct {
 func newRequestTable(options Options, keepLines bool) *requestTable {
 	t := &requestTable{policy: options.Policy, progress: options.Progress, rows: newRowList(options)}
 	t.counter, t.fields = newCounter(options.Count, fieldsToRead(t.policy))
+	t.present = make([]bool, len(t.fields))
 	t.columns, t.columnOf = columnsFor(t.policy)
 	for i := range t.columns {
 		if c := &t.columns[i]; c.isSparse() {
@@ -80,6 +85,21 @@ func (t *requestTable) sort() {
 
 // columnFor returns the column of a rule.
 func (t *requestTable) columnFor(rule int) *keyColumn { return &t.columns[t.columnOf[rule]] }
+
+// lacks reports whether no request has a value for one of the policy's inputs.
+func (t *requestTable) lacks(field string) bool {
+	return !t.present[slices.IndexFunc(t.fields, func(f logfile.Field) bool { return strings.EqualFold(f.Name, field) })]
+}
+
+// absentFields returns the fields that a rule reads and no request has.
+func (t *requestTable) absentFields(rule *policy.Rule) (names []string) {
+	for _, input := range rule.Inputs() {
+		if t.requests > 0 && t.lacks(input.Name) && !slices.Contains(names, input.Name) {
+			names = append(names, input.Name)
+		}
+	}
+	return names
+}
 
 // locateLine returns the index of a row's file and its line there.
 func (t *requestTable) locateLine(rowLine uint32) (fileIndex int, line uint32) {

@@ -65,8 +65,8 @@ func (s *Summary) writeRule(text *bytes.Buffer, rule *RuleSummary) {
 	for _, f := range slices.Concat(rule.Settings.facts(), rule.details()) {
 		fmt.Fprintf(text, "  %-14s  %s\n", f.Label, f.Text)
 	}
-	if rule.Keys == 0 && s.Requests > 0 {
-		text.WriteString("  applied to no request: check that the log has its fields and values\n")
+	if warning := s.warning(rule); warning != "" {
+		fmt.Fprintf(text, "  %s\n", warning)
 	}
 	if peak := rule.BusiestWindow; peak != nil {
 		fmt.Fprintf(text, "  busiest window  %s, %s\n", rule.demandOf(peak), peak.Span)

@@ -58,6 +58,21 @@ func (r *RuleSummary) details() (facts []fact) {
 	return facts
 }
 
+// warning says why a rule's figures may not mean what they seem to, or is empty.
+func (s *Summary) warning(r *RuleSummary) string {
+	idle := r.Keys == 0 && s.Requests > 0
+	absent := "no request has the field " + showKey(strings.Join(r.AbsentFields, " or ")) + ": if the log calls it something else, pass --field"
+	switch {
+	case idle && len(r.AbsentFields) > 0:
+		return "applied to nothing, and " + absent
+	case idle:
+		return "applied to no request: check that the log has its fields and values"
+	case len(r.AbsentFields) > 0:
+		return absent
+	}
+	return ""
+}
+
 // countingFacts has the refusals among the requests that were counted, and among the others.
 func (s *Summary) countingFacts() []fact {
 	if s.Counting == nil {
