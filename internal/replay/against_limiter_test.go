@@ -89,7 +89,7 @@ func (j libraryJudge) decide(t *testing.T, r modelRequest) (d rollcap.Decision, 
 
 // charge follows an admission, as a caller does once it knows the cost.
 func (j libraryJudge) charge(t *testing.T, at time.Time, values policy.Values, cost int) {
-	if !slices.ContainsFunc(j.policy.Rules, func(r policy.Rule) bool { return r.ChargeAfter }) {
+	if !j.policy.ChargesAfter() {
 		return
 	}
 	checks, err := j.policy.AppendCharges(nil, values, cost)

@@ -87,7 +87,18 @@ func (c *keyColumn) limit(r row) packedLimit { return packedLimit(r.wordOr(c.lim
 // claim returns what a request asks of the column's rule. The request's own cost has its
 // own word, so the units matter only if the rule has a cost field.
 func (c *keyColumn) claim(values policy.Values) (policy.Claim, error) {
-	return c.rule.Claim(values, 1)
+	claim, err := c.rule.Claim(values, 1)
+	if err != nil || claim.Key == "" || !c.rule.ChargeAfter || c.rule.CostField == "" {
+		return claim, err
+	}
+	// An admission does not need the cost. A request that never came to have one, perhaps
+	// because it failed, is charged nothing.
+	charge, err := c.rule.ChargeClaim(values, 1)
+	claim.Units = charge.Units
+	if errors.Is(err, policy.ErrMissingField) {
+		return claim, nil
+	}
+	return claim, err
 }
 
 // store writes a claim into one of the column's rows, apart from its key.

@@ -5,18 +5,25 @@ import (
 	"testing"
 
 	"github.com/rollcap/rollcap/internal/decision"
+	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
 func TestOnlyRulesThatRecordAlikeShareAColumn(t *testing.T) {
 	const user = "name: first, key: user, limit: 3, window: 1s"
 	for other, want := range map[string][]int{
-		"key: user":                      {0, 0},
-		"key: game":                      {0, 1},
-		"key: user, optional: true":      {0, 1},
-		"key: user, shadow: true":        {0, 1},
-		"key: user, cost: n":             {0, 1},
-		"key: user, when: {game: chess}": {0, 1},
-		"key: user, overrides: {kai: 5}": {0, 1},
+		"key: user":                                          {0, 0},
+		"key: game":                                          {0, 1},
+		"key: user, optional: true":                          {0, 1},
+		"key: user, shadow: true":                            {0, 1},
+		"key: user, cost: n":                                 {0, 1},
+		"key: user, when: {game: chess}":                     {0, 1},
+		"key: user, overrides: {kai: 5}":                     {0, 1},
+		"key: user, unless: {game: go}":                      {0, 1},
+		"key: user, limit_from: quota":                       {0, 1},
+		"key: user, ban: 1h":                                 {0, 1},
+		"key: user, charge: after":                           {0, 1},
+		"key: user, public: true":                            {0, 0},
+		"key: user, tiers: [{when: {plan: pro}, limit: 99}]": {0, 1},
 	} {
 		_, got := columnsFor(optionsInFile(t, user, other+", limit: 9, window: 1m").Policy)
 		if !slices.Equal(got, want) {
@@ -26,6 +33,19 @@ func TestOnlyRulesThatRecordAlikeShareAColumn(t *testing.T) {
 	_, got := columnsFor(optionsFor(t, "a:user=3/1s", "b:user=9/1m").Policy)
 	if !slices.Equal(got, []int{0, 0}) {
 		t.Errorf("from flags: columns %v, want one", got)
+	}
+}
+
+func TestRulesThatSkipARequestTakeOneBitOfItsRow(t *testing.T) {
+	table, err := load(t.Context(), writeLogs(t, "time,user,game\n2,u7,chess\n1,kai,chess\n"), optionsInFile(t, ruleForEachUser()...), false)
+	testkit.Must(t, err)
+	words := 0
+	for _, column := range table.sparse {
+		words += len(slices.Concat(table.columns[column].rows.pages...))
+	}
+	const wantWidth, wantWords = timeWords + 1 + 256/wordBits, 4 * (timeWords + 2)
+	if table.rows.width != wantWidth || words != wantWords {
+		t.Errorf("rows of %d words, and %d words in the sparse columns; want %d and %d", table.rows.width, words, wantWidth, wantWords)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
 // optionsInFile takes the members of each rule, as between { and }. The policy's "fields:"
@@ -54,6 +55,71 @@ func TestBadInputForARule(t *testing.T) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
+}
+
+func TestALaterChargeNeedsACostInSomeRequest(t *testing.T) {
+	options := optionsInFile(t, "limit: 9, window: 1m, cost: tokens, charge: after")
+	for text, want := range map[string]string{
+		"time,tokens\n1,\n2,\n":     `no request has the field "tokens", so rule "all" would charge nothing`,
+		"time,tokens\n1,\n2,many\n": `line 3: field "tokens": the cost for rule "all" is not a whole number of 0 or more (found "many")`,
+	} {
+		if _, err := Summarize(t.Context(), writeLogs(t, text), options, 0, nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestASkippedLineLeavesNothingInAnyRule(t *testing.T) {
+	options := optionsInFile(t, "key: user, limit: 1, window: 1m, when: {game: chess}", "key: game, limit: 9, window: 1m", "key: ip, limit: 9, window: 1m, ban: 1h")
+	options.SkipBad = true
+	got := decisionsOf(t, writeLogs(t, "time,user,game,ip\n1,a,chess,nowhere\n2,b,chess,192.0.2.1\n3,a,chess,192.0.2.1\n4,b,chess,192.0.2.1\n"), options)
+	const want = `{"line":3,"allowed":true,"remaining":0,"retry_after_ms":0,"refused_by":[]}
+{"line":4,"allowed":true,"remaining":0,"retry_after_ms":0,"refused_by":[]}
+{"line":5,"allowed":false,"remaining":0,"retry_after_ms":58000,"refused_by":["user"]}
+`
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestSummaryOfLimitsThatDependOnTheRequest(t *testing.T) {
+	options := optionsInFile(t, "fields: {net: {from: ip, kind: ip/24/48}}",
+		"key: net, limit: 1, window: 1m, limit_from: quota, unless: {ip: 10.0.0.0/8}, "+
+			"tiers: [{when: {plan: pro}, limit: 2}, {when: {plan: [partner, null]}, limit: unlimited}]")
+	const log = "time,ip,plan\n1,192.0.2.1,pro\n2,192.0.2.2,pro\n3,192.0.2.3,pro\n4,198.51.100.1,free\n5,198.51.100.1,free\n6,198.51.100.1,\n7,10.0.0.1,free\n"
+	alternatives, err := ParseAlternatives(options.Policy, []string{"9"})
+	testkit.Must(t, err)
+	s, err := Summarize(t.Context(), writeLogs(t, log), options, 0, alternatives)
+	testkit.Must(t, err)
+	var got strings.Builder
+	testkit.Must(t, s.WriteText(&got))
+	const want = `7 requests, 1970-01-01 00:00:01 to 00:00:07 UTC
+  allowed  5   71.4%
+  refused  2   28.6%
+
+Rule net, 1 per 1m: refused 2 requests from 2 of 2 keys
+  derived field   net is ip read as ip/24/48
+  not when        ip is 10.0.0.0/8
+  limit from      quota, if the request has it
+  tier            2 when plan is pro
+  tier            unlimited when plan is partner or absent
+  other limits    held for 4 requests, and refused 1
+  no request has the field quota: if the log calls it something else, pass --field
+  busiest window  6 requests, 1970-01-01 00:00:01 to 00:00:06 UTC
+  busiest key     2 requests from 198.51.100.0/24 (among those limited to 1), 1970-01-01 00:00:04 to 00:00:05 UTC
+
+  limit  refused  share  keys refused
+   1/1m        2  28.6%             2  (current)
+   9/1m        1  14.3%             1
+  Each takes the place of 1 only. Other limits stay, with the row's window.
+`
+	if got.String() != want {
+		t.Errorf("got\n%s\nwant\n%s", &got, want)
+	}
+	const wantSettings = `{"key":["net"],"derived":[{"field":"net","from":"ip","kind":"ip/24/48"}],"unless":[{"field":"ip","values":["10.0.0.0/8"]}],` +
+		`"limit_from":"quota","tiers":[{"when":[{"field":"plan","values":["pro"]}],"limit":2},` +
+		`{"when":[{"field":"plan","values":["partner"],"absent":true}],"limit":null}]}`
+	wantEqual(t, "the settings", asJSON(t, s.Rules[0].Settings), wantSettings)
 }
 
 func TestSummaryTextNamesARulesTerms(t *testing.T) {

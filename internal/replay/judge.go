@@ -161,7 +161,9 @@ func (j *judge) planRule(index int, claimed claim) {
 	limit, cost := claimed.limit.or(rule.Limit), int(min(claimed.cost, policy.MaxCost))
 	// The current logs stand for the key, so any text will do.
 	asked := policy.Claim{Key: "current", Units: cost, Limit: &limit}
-	if rule.ChargeAfter {
+	// With a counter each request is a reservation, which needs room even at no cost.
+	needsOnlyRoom := rule.ChargeAfter || cost == 0 && j.table.rows.uncountedWord != 0
+	if needsOnlyRoom {
 		asked.Units = 1
 	}
 	check := rule.Check(asked)
@@ -169,6 +171,9 @@ func (j *judge) planRule(index int, claimed claim) {
 		return
 	}
 	c := store.Check{Log: store.Log{Rule: index}, Cost: int64(check.Cost), Limit: int64(limit), Shadow: check.Shadow}
+	if needsOnlyRoom {
+		c.Cost = 0
+	}
 	j.admission.Checks = j.plan.AppendAdmission(j.admission.Checks, c)
 	if rule.ChargeAfter && cost > 0 {
 		c.Cost = int64(cost)

@@ -50,6 +50,12 @@ func (t *requestTable) checkLoaded() error {
 	if t.requests == 0 && t.skipped.Lines > 0 {
 		return t.skipped.nothingLeft()
 	}
+	for i, rule := range t.policy.Rules {
+		needsCosts := rule.ChargeAfter && rule.CostField != "" && !rule.Optional && !rule.Shadow
+		if needsCosts && t.columnFor(i).keys.count > 0 && t.lacks(rule.CostField) {
+			return fmt.Errorf("no request has the field %q, so rule %q would charge nothing: if the log calls it something else, pass --field", rule.CostField, rule.Name)
+		}
+	}
 	return t.uncounted.check(t.requests)
 }
 

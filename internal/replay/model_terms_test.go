@@ -34,10 +34,10 @@ var modelPolicies = [][]string{
 	{"limit: 9, window: 1s, charge: after, ban: 1500ms, when: {team: blue}", "key: game, limit: 30, window: 2s, cost: tokens, charge: after, shadow: true"},
 
 	{"name: plans, key: game, limit: 4, window: 2s, limit_from: quota, overrides: {g2: 6}, tiers: [{when: {team: red}, limit: 12}, {when: {ip: 10.0.1.0/24}, limit: unlimited}]"},
-	{"name: ranges, key: ip, limit: 3, window: 3s, ban: 4s, overrides: {10.0.0.0/8: 8, 10.0.1.0/24: 1, 10.0.1.2: unlimited, '2001:db8::1': 12}"},
+	{"name: ranges, key: ip, limit: 3, window: 3s, ban: 4s, overrides: {10.0.0.0/8: 8, 10.0.1.0/24: 1, 10.0.1.2: unlimited, '2001:db8::1/128': 12}"},
 	{
 		"fields: {net: {from: ip, kind: ip/24/48}, account: username, path: path}",
-		"name: outside, key: net, limit: 5, window: 2s, unless: {ip: [10.0.0.0/24, '2001:db8::2']}",
+		"name: outside, key: net, limit: 5, window: 2s, unless: {ip: [10.0.0.0/24, '2001:db8::2/128']}",
 		"name: anonymous, key: ip, limit: 2, window: 2s, when: {team: null}",
 		"name: orders, key: account, limit: 4, window: 2s, when: {path: ['/orders/{id}', '/export/*']}",
 		"key: [net, account], limit: 9, window: 9s",
