@@ -13,6 +13,8 @@ policies:
   # The third rule caps the guesses from all clients together, and the last stops
   # one client from working through a list of accounts.
   login:
+    # Admin, ADMIN and admin are one account.
+    fields: {account: username}
     rules:
       - {name: source, key: [account, ip], limit: 5, window: 15m}
       - {name: daily, key: [account, ip], limit: 10, window: 1d}

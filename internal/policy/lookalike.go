@@ -13,7 +13,7 @@ var (
 	numberRange = regexp.MustCompile(`^([1-5]\d\d *(-|–|\.\.) *[1-5]\d\d|[<>]=? *\d+)$`)
 	// otherPlaceholder matches a segment as other routers write {name}: :id, <int:id>, [id],
 	// ${id}, {id:int} and the like. The name is in its only group that is not empty.
-	otherPlaceholder = regexp.MustCompile(`^(?::(\w+)\??|<(?:\w+:)?(\w+)>|\[(\w+)\]|\$\{?(\w+)\}?|\{\{? *(\w+) *(?:[:?].*)?\}?\})$`)
+	otherPlaceholder = regexp.MustCompile(`^(?::(\w+)\??|<(?:\w+:)?(\w+)>|\[(\w+)\]|\$\{(\w+)\}|\{\{? *(\w+) *(?:[:?].*)?\}?\})$`)
 	// otherRest matches a last segment as other routers write *.
 	otherRest = regexp.MustCompile(`^(\.?\*+\w*|\{\*+\w*\}|\{\w*\.\.\.\}|\{\w+:(path|\.[*+])\}|<path:\w+>|\[+\.\.\.\w+\]+|:\w+[*+]|\(\.\*\))$`)
 	// patternSyntax matches what belongs to a glob or a regular expression, and seldom to a path.

@@ -10,6 +10,7 @@ package phone
 import (
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/nyaruka/phonenumbers"
 	"golang.org/x/text/unicode/norm"
@@ -48,7 +49,7 @@ func Number(text, region string) (string, error) {
 	if len(text) > maxBytes {
 		return "", bad
 	}
-	number, err := phonenumbers.Parse(norm.NFKC.String(text), region)
+	number, err := phonenumbers.Parse(strings.Map(dropFormatting, norm.NFKC.String(text)), region)
 	if err != nil || phonenumbers.IsPossibleNumberWithReason(number) != phonenumbers.IS_POSSIBLE {
 		return "", bad
 	}
@@ -56,3 +57,11 @@ func Number(text, region string) (string, error) {
 }
 
 func isRegion(region string) bool { return phonenumbers.GetCountryCodeForRegion(region) != 0 }
+
+// dropFormatting removes the invisible marks that come with a number copied from a list of contacts.
+func dropFormatting(r rune) rune {
+	if unicode.Is(unicode.Cf, r) {
+		return -1
+	}
+	return r
+}
