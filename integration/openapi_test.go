@@ -37,6 +37,7 @@ const (
       - {key: user, limit: 2, window: 1h, overrides: {staff: unlimited, banned: blocked}}
       - {name: trial, key: user, limit: 1, window: 1h, shadow: true}
   one: {rules: [{limit: 1, window: 1h}]}
+  metered: {on_store_failure: local, rules: [{limit: 9, window: 1h, ban: 2h}, {name: later, limit: 9, window: 1h, cost: tokens, charge: after}]}
   edge: {rules: [{key: ip, limit: 1, window: 1h}]}
   lenient: {on_store_failure: allow, rules: [{limit: 1, window: 1h}]}
 `
@@ -154,7 +155,7 @@ func TestRepliesFitTheOpenAPIDocument(t *testing.T) {
 }
 
 func apiServesEveryOperation(s *documentedServer) {
-	const kai, staff, banned = `{"fields": {"user": "kai"}}`, `{"fields": {"user": "staff"}}`, `{"fields": {"user": "banned"}}`
+	const kai, staff, banned = `{"fields": {"user": "kai"}}`, `{"fields": {"user": "staff"}, "explain": true}`, `{"fields": {"user": "banned"}}`
 	const everyType = `{"fields": {"user": 7, "a": null, "b": true, "c": 1.5}, "cost": 2.0}`
 	for _, body := range []string{kai, kai, staff, everyType} { // the second has would_refuse, and the third no remaining
 		s.post(200, "game/peek", body, asAPIClient)
@@ -175,6 +176,8 @@ func apiServesEveryOperation(s *documentedServer) {
 		s.post(200, "one/refund", `{"ticket": "`+reserved.Ticket+`"}`, asAPIClient)
 	}
 
+	apiMeters(s, asAPIClient)
+
 	for _, status := range []int{204, 429} {
 		s.get(status, "/v1/policies/edge/auth", "X-Rollcap-Token: "+apiClientToken, "X-Forwarded-For: 192.0.2.1")
 	}
@@ -191,8 +194,22 @@ func apiServesEveryOperation(s *documentedServer) {
 	}
 }
 
+// apiMeters gets replies with every member for ids, true costs, bans and explanations.
+func apiMeters(s *documentedServer, headers ...string) {
+	const request = `{"id": "a", "explain": true, "fields": {"tokens": 2}}`
+	for range 2 { // the second of each is a repeat
+		var reserved struct{ Ticket string }
+		testkit.Must(s.t, json.Unmarshal([]byte(s.post(200, "metered/reserve", request, headers...)), &reserved))
+		s.post(200, "metered/batch", `{"requests": [`+request+`]}`, headers...)
+		s.post(200, "metered/settle", `{"ticket": "`+reserved.Ticket+`", "cost": 20, "fields": {"tokens": 0}}`, headers...)
+		s.post(200, "metered/charge", request, headers...)
+	}
+	s.post(429, "metered/allow", `{"explain": true}`, headers...)
+	s.post(200, "metered/peek", `{"explain": true, "cost": 10}`, headers...)
+}
+
 func apiRefusesBadRequests(s *documentedServer) {
-	for _, call := range []string{"allow", "peek", "batch", "reserve", "refund", "reset"} {
+	for _, call := range []string{"allow", "peek", "batch", "reserve", "refund", "settle", "charge", "reset"} {
 		s.post(400, "one/"+call, `{`, asAPIAdmin)
 		s.post(401, "one/"+call, `{}`)
 		s.post(404, "missing/"+call, `{}`, asAPIAdmin)
@@ -214,4 +231,5 @@ func apiAnswersInAnOutage(s *documentedServer) {
 	s.post(503, "one/allow", `{}`)
 	s.post(200, "one/batch", `{"requests": [{}]}`)
 	s.post(200, "lenient/allow", `{}`) // it is marked degraded
+	apiMeters(s)
 }

@@ -32,9 +32,12 @@ func newPeekCommand() *cobra.Command {
 
 func describeDecision(d jsonapi.Decision) (text string) {
 	by := strings.Join(d.RefusedBy, ", ")
+	if d.Banned {
+		by += ", under a ban"
+	}
 	switch {
-	case d.Degraded:
-		text = "allowed unjudged: the store is unreachable"
+	case d.Degraded && d.Remaining == nil:
+		return "allowed unjudged: the store is unreachable"
 	case d.Allowed && d.Remaining == nil:
 		text = "allowed: no rule limits it"
 	case d.Allowed:
@@ -46,6 +49,9 @@ func describeDecision(d jsonapi.Decision) (text string) {
 	}
 	if len(d.WouldRefuse) > 0 {
 		text += "; in shadow, " + strings.Join(d.WouldRefuse, ", ") + " would refuse"
+	}
+	if d.Degraded {
+		text += "; judged locally, since the store is unreachable"
 	}
 	return text
 }

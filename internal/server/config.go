@@ -57,6 +57,8 @@ type Memory struct {
 	StoreCap int64
 	// StoreLoad is the bytes that the disk store may load at the start.
 	StoreLoad int64
+	// Fallback is the bytes at which the table for judging locally takes no new entries.
+	Fallback int64
 	// Connections is the bytes for the connections of both ports.
 	Connections int64
 	// LargeBodies is the bytes for the large request bodies that are being judged.

@@ -41,6 +41,7 @@ func (s *Server) newService(ctx context.Context, policies []*policy.Policy, stor
 	s.service, err = service.New(ctx, service.Config{
 		Storage:       storage,
 		Policies:      policies,
+		Fallback:      s.fallback,
 		TicketSecret:  ticketSecret,
 		BatchRequests: s.config.Memory.BatchRequests,
 		Logger:        s.config.Logger,

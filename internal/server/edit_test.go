@@ -81,7 +81,7 @@ func TestARefundSaysWhichRulesItReached(t *testing.T) {
 
 	writePolicies(t, config, loginRules("{name: inbox, key: email, limit: 1, window: 1h}"))
 	s.awaitLog("rule=email")
-	s.expect(s.refund("login", second), 400, "nothing was refunded")
+	s.expect(s.refund("login", second), 400, "nothing was changed")
 }
 
 func TestARemovedPolicyIsLoggedAndLeavesTheMetrics(t *testing.T) {

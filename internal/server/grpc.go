@@ -31,7 +31,7 @@ func (c *Config) grpcExposure() error {
 
 // startGRPC serves Envoy's port in the group's goroutines, until ctx ends.
 func (s *Server) startGRPC(ctx context.Context, group *errgroup.Group, budget *connbudget.Budget) {
-	server := envoy.NewServer(s.service, envoy.Config{Token: s.config.grpcToken(), Ready: s.readiness.check})
+	server := envoy.NewServer(s.service, envoy.Config{Token: s.config.grpcToken(), Ready: s.ready})
 	listener := budget.Listen(s.grpcListener, s.tlsFor("h2"))
 
 	group.Go(func() error { return server.Serve(listener) })

@@ -55,7 +55,7 @@ func oneIfNil(err error) float64 {
 }
 
 // watch adds the metrics that are read at each scrape.
-func (m *metrics) watch(svc *service.Service, ready *readiness, logs func() closingStore) {
+func (m *metrics) watch(svc *service.Service, ready *readiness, logs func() closingStore, fallback cappedStore) {
 	m.registry.MustRegister(
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collectCounts(svc, out) }),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "rollcap_unknown_policy_total", Help: "Requests for a policy that does not exist."},
@@ -64,6 +64,8 @@ func (m *metrics) watch(svc *service.Service, ready *readiness, logs func() clos
 			func() float64 { return float64(svc.UnauthenticatedRequests()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcap_store_up", Help: "1 if the store answers."},
 			func() float64 { return oneIfNil(ready.check(context.Background())) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcap_local_memory_bytes", Help: "Memory of the table in which policies judge locally."},
+			func() float64 { return float64(fallback.Bytes()) }),
 	)
 	m.registry.MustRegister(prometheus.NewCounterFunc(
 		prometheus.CounterOpts{Name: "rollcap_store_data_losses_total", Help: "Times that a Redis server was found to have lost counts."},

@@ -2,9 +2,27 @@ package server
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
+
+	"github.com/rollcap/rollcap"
 )
+
+// ready returns nil if every policy can answer. An outage is common to all instances, so
+// failing for one that the policies ride out would have an orchestrator remove them all.
+// So would waiting for a frozen store, since a probe's timeout may be as short as the store's.
+func (s *Server) ready(ctx context.Context) error {
+	if !s.service.AnswersInOutage() {
+		return s.readiness.check(ctx)
+	}
+	err := s.readiness.latest()
+	if errors.Is(err, rollcap.ErrUnavailable) {
+		return nil
+	}
+	return err
+}
 
 // A readiness knows whether the store works. Anyone may call /readyz, so it asks the
 // store a few times a second at most.
@@ -12,10 +30,11 @@ type readiness struct {
 	ping   func(context.Context) error
 	logger *slog.Logger
 
-	// lock is a channel so that a caller can give up waiting for it. It guards the rest.
+	// lock is a channel so that a caller can give up waiting for it. It guards checked,
+	// and changes to err.
 	lock    chan struct{}
 	checked time.Time
-	err     error
+	err     atomic.Pointer[error]
 }
 
 // readinessLife is how long the store's answer is used.
@@ -36,7 +55,15 @@ func (r *readiness) check(ctx context.Context) error {
 		err := r.ping(context.WithoutCancel(ctx)) // the store has its own deadline
 		r.reportLocked(ctx, err)
 	}
-	return r.err
+	return r.latest()
+}
+
+// latest returns the store's latest answer, without waiting for one that is under way.
+func (r *readiness) latest() error {
+	if err := r.err.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // report takes the result of an attempt to reach the store.
@@ -47,10 +74,12 @@ func (r *readiness) report(ctx context.Context, err error) {
 }
 
 func (r *readiness) reportLocked(ctx context.Context, err error) {
-	if err != nil && r.err == nil {
+	wasReady := r.latest() == nil
+	if err != nil && wasReady {
 		r.logger.ErrorContext(ctx, "the store is not ready", "error", err)
-	} else if err == nil && r.err != nil {
+	} else if err == nil && !wasReady {
 		r.logger.InfoContext(ctx, "the store is ready again")
 	}
-	r.checked, r.err = time.Now(), err
+	r.checked = time.Now()
+	r.err.Store(&err)
 }

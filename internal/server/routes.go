@@ -28,6 +28,8 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 	route(http.MethodPost, "/v1/policies/{name}/batch", clients, api.Batch)
 	route(http.MethodPost, "/v1/policies/{name}/reserve", clients, api.Reserve)
 	route(http.MethodPost, "/v1/policies/{name}/refund", clients, api.Refund)
+	route(http.MethodPost, "/v1/policies/{name}/settle", clients, api.Settle)
+	route(http.MethodPost, "/v1/policies/{name}/charge", clients, api.Charge)
 	route(http.MethodPost, "/v1/policies/{name}/reset", admins, api.Reset)
 	// A proxy passes on its client's method, Host and Origin, so this handler checks its own token.
 	mux.Handle("/v1/policies/{name}/auth", forwardauth.Handler(s.service, s.config.Token))
@@ -89,7 +91,7 @@ func (s *Server) readinessHandler(running context.Context) http.HandlerFunc {
 			reply.WriteProblem(w, http.StatusServiceUnavailable, "the server is stopping")
 			return
 		}
-		if err := s.readiness.check(service.CallContext(r)); err != nil {
+		if err := s.ready(service.CallContext(r)); err != nil {
 			reply.WriteProblem(w, http.StatusServiceUnavailable, service.ExplainStoreError(err))
 			return
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/reload"
 	"github.com/rollcap/rollcap/internal/server/connbudget"
@@ -27,6 +28,8 @@ type Server struct {
 	config Config
 	// store is nil until a shared store has been reached.
 	store atomic.Pointer[openedStore]
+	// fallback has what the policies that judge locally admit during outages.
+	fallback *rollcap.MemoryStore
 	// ticketSecret is the one that instances keep in a shared store if they are given no secret.
 	ticketSecret string
 	service      *service.Service
@@ -42,7 +45,7 @@ type Server struct {
 
 // Open does all that can fail before serving. Run must follow it.
 func Open(ctx context.Context, config Config) (*Server, error) {
-	s := &Server{config: config, metrics: newMetrics()}
+	s := &Server{config: config, fallback: rollcap.NewMemoryStore(config.Memory.Fallback), metrics: newMetrics()}
 	if err := s.open(ctx); err != nil {
 		_ = s.close() // err is the cause
 		return nil, err
@@ -72,7 +75,7 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.openService(ctx, policies); err != nil {
 		return err
 	}
-	s.metrics.watch(s.service, s.readiness, s.logs)
+	s.metrics.watch(s.service, s.readiness, s.logs, s.fallback)
 	debug.FreeOSMemory() // a large policy file leaves much garbage
 	return nil
 }
@@ -150,6 +153,7 @@ func (s *Server) close() error {
 			listener.Close()
 		}
 	}
+	s.fallback.Close()
 	logs := s.logs()
 	if logs == nil {
 		return nil

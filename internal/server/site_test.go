@@ -54,7 +54,7 @@ func newConfig(t *testing.T) Config {
 	c := Config{
 		Listen: "127.0.0.1:0", PolicyFiles: []string{filepath.Join(dir, "policies.yaml")}, Data: Folder(filepath.Join(dir, "data")),
 		Store: StoreConfig{URL: memory, Timeout: time.Minute}, AdminToken: adminToken, Logger: slog.New(slog.DiscardHandler),
-		Memory: Memory{StoreCap: 1 << 30, StoreLoad: 4 << 30, Connections: 512 << 20, LargeBodies: 16 << 20, BatchRequests: 16_000},
+		Memory: Memory{StoreCap: 1 << 30, StoreLoad: 4 << 30, Fallback: 64 << 20, Connections: 512 << 20, LargeBodies: 16 << 20, BatchRequests: 16_000},
 
 		pollEvery: 50 * time.Millisecond, checkStoreEvery: 50 * time.Millisecond,
 	}

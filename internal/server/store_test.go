@@ -41,10 +41,16 @@ func TestReadinessSaysThatTheStoreIsFull(t *testing.T) {
 	ping := func(context.Context) error {
 		return fmt.Errorf("%w: the disk at /private is full", rollcap.ErrMemoryCap)
 	}
-	s := &Server{readiness: newReadiness(ping, slog.New(slog.DiscardHandler))}
-	w := httptest.NewRecorder()
-	s.readinessHandler(t.Context())(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
-	if w.Code != http.StatusServiceUnavailable || !strings.Contains(w.Body.String(), `"detail":"the store is full"`) {
-		t.Errorf("got %d %s", w.Code, w.Body)
+	// No choice for an outage covers a full store.
+	for _, choice := range []string{"refuse", "allow", "local"} {
+		config := newConfig(t)
+		write(t, config.PolicyFiles[0], "policies: {p: {on_store_failure: "+choice+", rules: [{limit: 1, window: 1h}]}}")
+		s := &Server{service: start(t, config).service, readiness: newReadiness(ping, slog.New(slog.DiscardHandler))}
+		s.readiness.report(t.Context(), ping(t.Context()))
+		w := httptest.NewRecorder()
+		s.readinessHandler(t.Context())(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))
+		if w.Code != http.StatusServiceUnavailable || !strings.Contains(w.Body.String(), `"detail":"the store is full"`) {
+			t.Errorf("with %s, got %d %s", choice, w.Code, w.Body)
+		}
 	}
 }

@@ -110,14 +110,21 @@ func (x *exchange) finishDecoding() error {
 
 // replyWithRules makes the reply an object whose one member lists rules.
 func (x *exchange) replyWithRules(member string, rules []string) {
-	x.reply = append(x.reply, `{"`+member+`":[`...)
+	x.reply = append(x.reply, '{')
+	x.appendRules(member, rules)
+	x.reply = append(x.reply, '}')
+}
+
+// appendRules appends a member that lists rules.
+func (x *exchange) appendRules(member string, rules []string) {
+	x.reply = append(x.reply, `"`+member+`":[`...)
 	for i, rule := range rules {
 		if i > 0 {
 			x.reply = append(x.reply, ',')
 		}
 		x.reply = append(x.reply, escape.Quote(rule)...)
 	}
-	x.reply = append(x.reply, "]}"...)
+	x.reply = append(x.reply, ']')
 }
 
 func (x *exchange) writeReply(status int) {

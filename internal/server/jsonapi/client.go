@@ -39,6 +39,7 @@ type Decision struct {
 	RetryAfterMS *int64   `json:"retry_after_ms"`
 	RefusedBy    []string `json:"refused_by"`
 	WouldRefuse  []string `json:"would_refuse"`
+	Banned       bool     `json:"banned"`
 	Degraded     bool     `json:"degraded"`
 }
 

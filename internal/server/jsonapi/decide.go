@@ -29,6 +29,11 @@ func (a *API) Reserve(w http.ResponseWriter, r *http.Request) {
 	a.serve(w, r, func(x *exchange) (int, error) { return x.decide(rollcap.Request{Reserve: true}) })
 }
 
+// Charge records a request's cost in the rules that charge afterwards. It is never refused.
+func (a *API) Charge(w http.ResponseWriter, r *http.Request) {
+	a.serve(w, r, func(x *exchange) (int, error) { return x.decide(rollcap.Request{Charge: true}) })
+}
+
 // decide judges the request in the body. Only the Peek, Reserve and Charge of kind are set.
 func (x *exchange) decide(kind rollcap.Request) (int, error) {
 	c := &x.call
@@ -59,6 +64,10 @@ func (x *exchange) appendDecision(c *service.Call) {
 		x.reply = append(x.reply, `,"ticket":"`...)
 		x.reply = x.policy.AppendTicket(x.reply, c.Result.Reservation)
 		x.reply = append(x.reply, '"')
+	}
+	if c.Charge {
+		x.reply = append(x.reply, ',')
+		x.appendRules("charged", c.Charged())
 	}
 	x.reply = append(x.reply, '}')
 }

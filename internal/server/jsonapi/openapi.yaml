@@ -26,7 +26,17 @@ paths:
     post:
       operationId: peek
       summary: Answer as allow would, and change nothing
-      requestBody: {$ref: "#/components/requestBodies/Request"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                fields: {$ref: "#/components/schemas/Fields"}
+                cost: {$ref: "#/components/schemas/Cost"}
+                explain: {$ref: "#/components/schemas/Explain"}
       responses:
         "200": {$ref: "#/components/responses/Decision"}
         default: {$ref: "#/components/responses/Problem"}
@@ -34,7 +44,7 @@ paths:
     parameters: [$ref: "#/components/parameters/name"]
     post:
       operationId: reserve
-      summary: Allow, with a ticket that takes the admission back
+      summary: Allow, with a ticket that refunds or settles the admission
       requestBody: {$ref: "#/components/requestBodies/Request"}
       responses:
         "200":
@@ -75,6 +85,78 @@ paths:
                     items: {type: string}
               example: {refunded: [email]}
         default: {$ref: "#/components/responses/Problem"}
+  /v1/policies/{name}/settle:
+    parameters: [$ref: "#/components/parameters/name"]
+    post:
+      operationId: settle
+      summary: Replace a reservation's estimate with its true cost, on any instance
+      description: >
+        It is never refused, so a key can go into debt. Within the policy's repeat_window a
+        second settle does nothing, so it is safe to retry. It is a 400 if it gives none
+        of the ticket's rules a true cost.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [ticket]
+              additionalProperties: false
+              properties:
+                ticket: {type: string, minLength: 1}
+                cost:
+                  description: The true cost in the rules that count a request's own cost.
+                  type: integer
+                  format: int64
+                  minimum: 0
+                fields: {$ref: "#/components/schemas/Fields"}
+            example: {ticket: TICKET, fields: {tokens: 1300}}
+      responses:
+        "200":
+          description: The reservation is settled.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [settled, repeated]
+                properties:
+                  settled:
+                    description: The rules that this call gave a true cost; empty for a repeat.
+                    type: array
+                    items: {type: string}
+                  repeated:
+                    description: The reservation was already settled, and nothing was changed.
+                    type: boolean
+                  degraded:
+                    description: The reservation was judged locally, so its true cost is only in this instance's memory.
+                    type: boolean
+              example: {settled: [tokens], repeated: false}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/policies/{name}/charge:
+    parameters: [$ref: "#/components/parameters/name"]
+    post:
+      operationId: charge
+      summary: Record a request's cost in the rules that charge afterwards
+      description: >
+        It is never refused, so a key can go into debt. It is a 400 if the policy has no
+        such rule.
+      requestBody: {$ref: "#/components/requestBodies/Request"}
+      responses:
+        "200":
+          description: The room that the charge has left.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/Decision"
+                  - type: object
+                    required: [charged]
+                    properties:
+                      charged:
+                        description: The rules in which this call recorded a cost; empty for a repeat.
+                        type: array
+                        items: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
   /v1/policies/{name}/batch:
     parameters: [$ref: "#/components/parameters/name"]
     post:
@@ -99,7 +181,9 @@ paths:
                     properties:
                       fields: {$ref: "#/components/schemas/Fields"}
                       cost: {$ref: "#/components/schemas/Cost"}
-                      peek: {type: boolean, default: false}
+                      id: {$ref: "#/components/schemas/ID"}
+                      explain: {$ref: "#/components/schemas/Explain"}
+                      peek: {description: A peek takes no id., type: boolean, default: false}
       responses:
         "200":
           description: A result for each request, in order.
@@ -195,7 +279,7 @@ paths:
   /readyz:
     get:
       operationId: readiness
-      summary: Whether the store answers
+      summary: Whether every policy can answer
       security: []
       responses:
         "200": {$ref: "#/components/responses/Text"}
@@ -256,6 +340,8 @@ components:
             properties:
               fields: {$ref: "#/components/schemas/Fields"}
               cost: {$ref: "#/components/schemas/Cost"}
+              id: {$ref: "#/components/schemas/ID"}
+              explain: {$ref: "#/components/schemas/Explain"}
           example: {fields: {email: kai@mail.test, ip: 192.0.2.1}}
   responses:
     Decision:
@@ -298,13 +384,51 @@ components:
           - {type: number, format: double}
           - {type: boolean}
     Cost: {type: integer, format: int64, minimum: 1, default: 1}
+    ID:
+      description: >
+        At most 128 bytes. Within the policy's repeat_window, the same call with the same id,
+        keys and costs is admitted again without a charge. Never take one from a client.
+      type: string
+      minLength: 1
+      maxLength: 128
+    Explain:
+      description: Adds rules to the decision.
+      type: boolean
+      default: false
+    Usage:
+      type: object
+      required: [name, limit, window_ms, remaining, retry_after_ms]
+      properties:
+        name: {type: string}
+        limit:
+          description: The limit for this request; null for unlimited.
+          type: integer
+          format: int64
+          minimum: 0
+          nullable: true
+        window_ms: {type: integer, format: int64, minimum: 1}
+        remaining:
+          description: The room once the call is done; null if the rule did not judge the request.
+          type: integer
+          format: int64
+          minimum: 0
+          nullable: true
+        retry_after_ms:
+          description: The wait until the request fits this rule; 0 if it does, and null for never.
+          type: integer
+          format: int64
+          minimum: 0
+          nullable: true
+        banned:
+          description: The rule has banned the key.
+          type: boolean
     Decision:
       type: object
       required: [allowed, remaining, retry_after_ms, refused_by]
       properties:
         allowed: {type: boolean}
         remaining:
-          description: The least room among the rules once the call is done; null if no rule limits the request.
+          description: The least room among the rules once the call is done; null if no rule limits the request, or if it was admitted unjudged.
           type: integer
           format: int64
           minimum: 0
@@ -323,9 +447,19 @@ components:
           description: The shadow rules that the request does not fit.
           type: array
           items: {type: string}
-        degraded:
-          description: The store was unreachable, and the policy admitted the request unjudged.
+        banned:
+          description: The refusal met a ban or started one.
           type: boolean
+        repeated:
+          description: The request's id had been admitted, so it was not charged again.
+          type: boolean
+        degraded:
+          description: The store was unreachable, so the request was judged in this instance's memory or admitted unjudged.
+          type: boolean
+        rules:
+          description: With explain, each rule that applied, in rule order and without the shadow rules.
+          type: array
+          items: {$ref: "#/components/schemas/Usage"}
     Ticket:
       type: object
       required: [ticket]

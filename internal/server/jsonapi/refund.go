@@ -18,11 +18,16 @@ func (x *exchange) refund() (int, error) {
 	return http.StatusOK, nil
 }
 
+const (
+	ticketIsNoString = `"ticket" is not a string`
+	ticketIsMissing  = `the request has no "ticket"`
+)
+
 // ticket reads the body of a refund.
 func (d *decoder) ticket() (ticket string) {
-	d.object(members{"ticket"}, func(string) { ticket = d.string(`"ticket" is not a string`) })
+	d.object(members{"ticket"}, func(string) { ticket = d.string(ticketIsNoString) })
 	if ticket == "" {
-		d.fail(`the request has no "ticket"`)
+		d.fail(ticketIsMissing)
 	}
 	return ticket
 }

@@ -39,7 +39,8 @@ func (p *Policy) AwaitBatch(ctx context.Context, calls int) (release func(), err
 
 // DecideAll judges each call on its own, with the results of judging them in order.
 // Once the store is found unavailable, the rest go to it together and in no order.
-// Otherwise each would wait out its timeout in turn.
+// Otherwise each would wait out its timeout in turn. A policy that judges locally keeps
+// the order, since its calls then no longer wait for the store.
 func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
 	if p.service.inMemory { // rounds would take about 16% more CPU time
 		for i := range calls {
@@ -60,7 +61,7 @@ func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
 				p.CountError(ctx, c.Err)
 			}
 		}
-		if len(rounds) > 1 && slices.ContainsFunc(round, (*Call).metOutage) {
+		if len(rounds) > 1 && !p.JudgesLocally && slices.ContainsFunc(round, (*Call).metOutage) {
 			rounds = [][]*Call{slices.Concat(rounds...)}
 		}
 	}

@@ -39,6 +39,18 @@ func (c *Call) Reuse(kind rollcap.Request) {
 	c.ID, c.Explain = "", false
 }
 
+// Charged names the rules in which a judged charge was recorded. A repeat has none.
+func (c *Call) Charged() (rules []string) {
+	for _, check := range c.Checks {
+		if hasCost(check) && !c.Result.Repeated {
+			rules = append(rules, check.Rule)
+		}
+	}
+	return rules
+}
+
+func hasCost(c rollcap.Check) bool { return !c.Skip && !c.NoCost }
+
 // Decide turns a call's fields into checks, and judges them. After an error, the call's
 // result is a refusal. If ctx ends before the call goes to the store, nothing is recorded.
 func (p *Policy) Decide(ctx context.Context, c *Call) error {
@@ -50,14 +62,16 @@ func (p *Policy) Decide(ctx context.Context, c *Call) error {
 
 func (p *Policy) makeChecks(ctx context.Context, c *Call) (err error) {
 	c.Result = rollcap.Result{Checks: c.Result.Checks[:0]}
-	c.Checks, err = p.AppendChecks(c.Checks[:0], c.Values, c.Cost)
+	if c.Charge {
+		c.Checks, err = p.AppendCharges(c.Checks[:0], c.Values, c.Cost)
+	} else {
+		c.Checks, err = p.AppendChecks(c.Checks[:0], c.Values, c.Cost)
+	}
 	if err != nil {
 		p.CountError(ctx, err)
 	}
 	return err
 }
-
-func hasCost(c rollcap.Check) bool { return !c.Skip && !c.NoCost }
 
 // Judge passes checks to the limiter, and times and counts the result. It is for a protocol
 // that makes its own checks from the policy's rules, any number from each.

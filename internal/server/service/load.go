@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,7 +61,7 @@ func (s *Service) MoveTo(ctx context.Context, storage Storage) error {
 
 func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*policy.Policy, change *change) error {
 	old := s.current.Load()
-	limiters, err := openLimiters(ctx, storage, policies)
+	limiters, err := s.openLimiters(ctx, storage, policies)
 	if err != nil {
 		return err
 	}
@@ -80,6 +81,10 @@ func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*p
 	if pruner, ok := storage.Store.(store.Pruner); ok {
 		pruner.SetRulesInUse(ruleNames(policies))
 	}
+	if s.fallback != nil {
+		local := slices.DeleteFunc(slices.Clone(policies), func(p *policy.Policy) bool { return !p.JudgesLocally })
+		s.fallback.SetRulesInUse(ruleNames(local))
+	}
 	for name := range old.byName {
 		if next.byName[name] == nil && s.timers != nil {
 			s.timers.Forget(name)
@@ -92,7 +97,7 @@ func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*p
 
 // openLimiters opens a limiter for each policy or, with an error, none. On a shared
 // store it opens them all at once, so that they share its round trips and waits.
-func openLimiters(ctx context.Context, storage Storage, policies []*policy.Policy) ([]*rollcap.Limiter, error) {
+func (s *Service) openLimiters(ctx context.Context, storage Storage, policies []*policy.Policy) ([]*rollcap.Limiter, error) {
 	limiters := make([]*rollcap.Limiter, len(policies))
 	group, ctx := errgroup.WithContext(ctx)
 	if !storage.shared() {
@@ -100,7 +105,7 @@ func openLimiters(ctx context.Context, storage Storage, policies []*policy.Polic
 	}
 	for i, p := range policies {
 		group.Go(func() (err error) {
-			limiters[i], err = p.Open(ctx, storage.Store, nil)
+			limiters[i], err = p.Open(ctx, storage.Store, s.fallback)
 			if err != nil {
 				return fmt.Errorf("opening policy %q: %w", p.Name, err)
 			}

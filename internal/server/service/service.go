@@ -30,6 +30,8 @@ var errUnknownPolicy = errors.New("no policy has that name")
 type Config struct {
 	Storage
 	Policies []*policy.Policy
+	// Fallback is where the policies that judge locally do so. It may be nil if there are none.
+	Fallback *rollcap.MemoryStore
 	// TicketSecret seals tickets. Instances that share a store need the same. If it is
 	// empty, it is still to come through [Service.SetTicketSecret].
 	TicketSecret []byte
@@ -66,6 +68,7 @@ type Timers interface {
 type Service struct {
 	// inMemory is set if no call ever waits for the store.
 	inMemory bool
+	fallback *rollcap.MemoryStore
 	logger   *slog.Logger
 	timers   Timers
 	recent   recentRefusals
@@ -90,6 +93,7 @@ type Service struct {
 func New(ctx context.Context, config Config) (*Service, error) {
 	s := &Service{
 		storage:    config.Storage,
+		fallback:   config.Fallback,
 		logger:     cmp.Or(config.Logger, slog.Default()),
 		timers:     config.Timers,
 		ownTickets: newSealer([]byte(rand.Text()), nil),
@@ -110,6 +114,11 @@ func (s *Service) Policies() []*Policy { return slices.Clone(s.current.Load().in
 
 // PolicyNames returns the policies' names, in the same order.
 func (s *Service) PolicyNames() []string { return s.current.Load().names() }
+
+// AnswersInOutage reports whether every policy answers while the store is unavailable.
+func (s *Service) AnswersInOutage() bool {
+	return !slices.ContainsFunc(s.current.Load().inOrder, func(p *Policy) bool { return !p.FailOpen && !p.JudgesLocally })
+}
 
 // Policy returns a policy to use for one request. It counts and logs an unknown name.
 func (s *Service) Policy(ctx context.Context, name string) (*Policy, error) {

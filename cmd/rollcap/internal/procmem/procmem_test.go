@@ -40,6 +40,17 @@ func TestTheServersShares(t *testing.T) {
 	}
 }
 
+func TestTheLocalTableFitsBesideTheOtherShares(t *testing.T) {
+	for _, bytes := range []int64{64 * mib, 300 * mib, gib, 30 * gib} {
+		limit := Limit{bytes: bytes}
+		shares := limit.serverShares(0)
+		total := shares.StoreCap + shares.Fallback + shares.Connections
+		if shares.Fallback < 4*mib || total > limit.serverHeap(shares.StoreCap) {
+			t.Errorf("a limit of %d MiB has the shares %+v", bytes/mib, shares)
+		}
+	}
+}
+
 func TestAReplayMayTakeMostOfAMachine(t *testing.T) {
 	for limit, want := range map[Limit]int64{{bytes: 30 * gib}: 20 * gib, {bytes: 30 * gib, wholeMachine: true}: 27 * gib} {
 		if got := limit.replayHeap(); got != want {

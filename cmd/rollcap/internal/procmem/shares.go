@@ -45,6 +45,7 @@ func (l Limit) serverShares(maxMemory int64) server.Memory {
 	return server.Memory{
 		StoreCap:      storeCap,
 		StoreLoad:     storeLoad,
+		Fallback:      min(l.bytes/16, 256*mib),
 		Connections:   max(connections, 16*mib),
 		LargeBodies:   16 * mib,
 		BatchRequests: max(batchRequests, service.MaxBatch),
