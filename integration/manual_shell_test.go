@@ -24,7 +24,7 @@ import (
 var (
 	// A server runs until its page ends, or the page starts another.
 	serverCommand = regexp.MustCompile(`^(rollcap serve|go run \./cmd/rollcap serve|go run \./examples/passwordreset) `)
-	plainCommand  = regexp.MustCompile(`^(rollcap (check|peek|replay|reset|version)\b|go install \./|\(umask 077; openssl |` +
+	plainCommand  = regexp.MustCompile(`^(rollcap (check|peek|replay|reset|version)\b|go install \./|python3 examples/|\(umask 077; openssl |` +
 		`(for i in [0-9 ]+; do )?curl (-s )?localhost:8470/)`)
 )
 
@@ -37,6 +37,7 @@ var commandsNotRun = []struct{ pattern, reason string }{
 	{`^git config --global |^GOPRIVATE=`, "it needs the reader's own git server"},
 	{`^sudo `, "it needs systemd, and changes the machine"},
 	{`^docker |^export ROLLCAP_\w+=\$\(openssl `, "it needs a Docker engine, or prepares for a command that does"},
+	{`^node examples/gateway/`, "TestTheTokenGateway runs it, with a model to call"},
 	{`^envoy `, "Envoy is not among the programs that .ci/run installs"},
 }
 
@@ -84,6 +85,7 @@ func (c shownCommand) isExcused() bool {
 func TestManualCommands(t *testing.T) {
 	testproc.Find(t, "apt-get install curl", "curl")
 	testproc.Find(t, "apt-get install openssl", "openssl")
+	testproc.Find(t, "apt-get install python3", "python3")
 	program := buildProgram(t, "../cmd/rollcap")
 	for _, page := range readManual(t) {
 		t.Run(page.name, func(t *testing.T) {
@@ -138,7 +140,8 @@ func newTerminal(t *testing.T, program string) *terminal {
 	env = append(env,
 		"HOME="+home, "XDG_STATE_HOME="+filepath.Join(home, "state"), "GOBIN="+installed,
 		"PATH="+installed+":"+tools+":"+os.Getenv("PATH"), "no_proxy=localhost,127.0.0.1,"+os.Getenv("no_proxy"),
-		"ROLLCAP_LISTEN="+testproc.Address(port), "ROLLCAP_SERVER="+testproc.Address(port))
+		"ROLLCAP_LISTEN="+testproc.Address(port), "ROLLCAP_SERVER="+testproc.Address(port),
+		"ROLLCAP_URL=http://"+testproc.Address(port), "PYTHONDONTWRITEBYTECODE=1")
 	ports := strings.NewReplacer(
 		":8470", fmt.Sprint(":", port), ":8471", fmt.Sprint(":", grpcPort),
 		"./examples/passwordreset", "./examples/passwordreset -listen "+testproc.Address(port))

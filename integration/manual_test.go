@@ -29,8 +29,8 @@ type codeBlock struct {
 func (b codeBlock) String() string { return fmt.Sprintf("%s:%d", b.page, b.line) }
 
 // blockLanguages are the languages that a block may have. The tests run the first
-// three, and the list is closed so that a misspelt one cannot escape them.
-var blockLanguages = []string{"go", "sh", "console", "yaml", "json", "sql", "text", ""}
+// five, and the list is closed so that a misspelt one cannot escape them.
+var blockLanguages = []string{"go", "sh", "console", "python", "js", "yaml", "json", "sql", "text", ""}
 
 func cloneRoot(t *testing.T) string {
 	t.Helper()
