@@ -58,7 +58,7 @@ func TestAPolicyDefinedTwiceIsAnError(t *testing.T) {
 
 func TestNoSingleFlagMayBeRepeated(t *testing.T) {
 	const value = "private-0123456789"
-	values := map[string]string{"top": "1", "cost": "1", "store-timeout": "1s"}
+	values := map[string]string{"top": "1", "year": "2024", "cost": "1", "store-timeout": "1s"}
 	usage := regexp.MustCompile(`(?m)^ {6}--([a-z-]+)( [A-Z])?.*$`)
 	for _, command := range []string{"serve", "check", "peek", "reset", "replay"} {
 		for _, match := range usage.FindAllStringSubmatch(expectCommand(t, 0, "Flags:", command, "--help"), -1) {

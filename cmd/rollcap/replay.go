@@ -14,12 +14,12 @@ import (
 
 type replayFlags struct {
 	policyFlags
-	options          replay.Options
-	timeUnit, format string
-	html             string
-	compare, count   []string
-	top              int
-	json, decisions  bool
+	options         replay.Options
+	logs            logFlags
+	html            string
+	compare, count  []string
+	top             int
+	json, decisions bool
 }
 
 func newReplayCommand() *cobra.Command {
@@ -29,9 +29,10 @@ func newReplayCommand() *cobra.Command {
 		Short: "Show whom a set of rules would have refused in a request log",
 		Long: `Judge the requests in a log, in time order, as the limiter would have.
 
-A log is CSV or TSV with a header, JSON Lines, or a common or combined access
-log, and may be compressed with gzip. With no FILE, or for -, standard input is
-read.`,
+A log is CSV, JSON or logfmt, or comes from Apache, nginx, IIS, HAProxy, Envoy,
+an AWS load balancer, CloudFront or sshd. It may be in syslog or in a container's
+log, and may be compressed with gzip. For any other log, use --pattern. With no
+FILE, or for -, standard input is read.`,
 		Example: `  rollcap replay --rule email=3/1h resets.csv
   rollcap replay --rule ip=5/10s --compare 10,20,100/1m access.log access.log.1.gz
   rollcap replay --rule 300000/1m --cost tokens --decisions calls.jsonl`,
@@ -40,10 +41,7 @@ read.`,
 	flags := command.Flags()
 	flags.SortFlags = false
 	f.register(flags)
-	flags.StringVar(&f.options.TimeField, "time", "", "the `FIELD` with the time (default: found by its name)")
-	flags.StringVar(&f.timeUnit, "time-unit", "", "the `UNIT` of times that are numbers: s, ms, us or ns (default: s, or as the field's name ends)")
-	flags.StringVar(&f.options.CostField, "cost", "", "the `FIELD` with each request's cost (default: every request costs 1)")
-	flags.StringVar(&f.format, "format", "", "the logs' `FORMAT`: csv, tsv, jsonl or access (default: told from the content)")
+	f.logs.register(flags)
 	flags.BoolVar(&f.options.SkipBad, "skip-bad", false, "count bad lines and go on, instead of stopping at the first")
 	flags.StringArrayVar(&f.count, "count", nil, "judge every request, but record only those with `FIELD=VALUE[,VALUE]`, such as failed logins; repeatable")
 	flags.StringArrayVar(&f.compare, "compare", nil, "also try other `LIMITS`, such as 5,10,20 or 10/1m or RULE=10/1m; repeatable")
@@ -98,16 +96,6 @@ func (f *replayFlags) resolve(command *cobra.Command) (err error) {
 	if f.top < 0 {
 		return fmt.Errorf("--top %d: want 0 or more", f.top)
 	}
-	f.options.Format = logfile.Format(f.format)
-	if f.format != "" && !slices.Contains(logfile.Formats(), f.options.Format) {
-		return fmt.Errorf("--format %q: want one of %q", f.format, logfile.Formats())
-	}
-	if f.timeUnit != "" {
-		f.options.TimeUnit, err = logfile.ParseTimeUnit(f.timeUnit)
-		if err != nil {
-			return fmt.Errorf("--time-unit: %w", err)
-		}
-	}
 	for _, text := range f.count {
 		condition, err := logfile.ParseCondition(text)
 		if err != nil {
@@ -116,7 +104,23 @@ func (f *replayFlags) resolve(command *cobra.Command) (err error) {
 		f.options.Count = append(f.options.Count, condition)
 	}
 	f.options.Policy, err = f.policy()
+	if err != nil {
+		return err
+	}
+	f.options.Options, err = f.logs.options(f.fieldNames())
+	f.options.TextKeys = textKeys(f.options.Policy, f.kinds)
 	return err
+}
+
+// fieldNames lists the fields that the rules and --count read.
+func (f *replayFlags) fieldNames() (names []string) {
+	for _, field := range f.options.Policy.Inputs() {
+		names = append(names, field.Name)
+	}
+	for _, condition := range f.options.Count {
+		names = append(names, condition.Field)
+	}
+	return names
 }
 
 func (f *replayFlags) replay(command *cobra.Command, paths []string, alternatives []replay.Alternative) error {

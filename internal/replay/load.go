@@ -25,13 +25,19 @@ func load(ctx context.Context, paths []string, options Options, keepLines bool) 
 		return nil, err
 	}
 	t.progress.begin("reading", size)
-	l := loader{requestTable: t, options: options}
+	options.Fields = t.fields
+	logs, err := logfile.NewSet(options.Options)
+	if err != nil {
+		return nil, err
+	}
+	l := loader{requestTable: t, options: options, logs: logs}
 	for _, path := range paths {
 		if err := l.readPath(ctx, path); err != nil {
 			return nil, withFileName(l.fileName(), err)
 		}
 	}
-	if err := t.checkLoaded(); err != nil {
+	t.passedOver, err = logs.Finish()
+	if err := cmp.Or(err, t.checkLoaded()); err != nil {
 		return nil, err
 	}
 	for i := range t.columns {
@@ -94,6 +100,7 @@ func withFileName(name string, err error) error {
 type loader struct {
 	*requestTable
 	options Options
+	logs    *logfile.Set
 
 	reading sync.Mutex
 	// added is closed once the block read last has been added.
@@ -121,8 +128,7 @@ func (l *loader) readPath(ctx context.Context, path string) error {
 
 func (l *loader) read(ctx context.Context, src io.Reader) error {
 	l.stop.Store(nil)
-	l.options.Fields = l.fields
-	reader, err := logfile.NewReader(source{src, l}, l.options.Options)
+	reader, err := l.logs.Open(source{src, ctx, l})
 	if err != nil {
 		return err
 	}
@@ -192,16 +198,20 @@ func (l *loader) add(b *batch) {
 	l.files[len(l.files)-1].requests += requests
 }
 
-// A source reports its progress, and ends once the loader has stopped, so that
-// a worker which is reading ahead does not delay an error.
+// A source reports its progress, and ends once the loader has stopped or the run is
+// cancelled, so that reading ahead does not delay an error.
 type source struct {
 	io.Reader
+	ctx    context.Context
 	loader *loader
 }
 
 func (s source) Read(p []byte) (int, error) {
 	if s.loader.stop.Load() != nil {
 		return 0, io.EOF
+	}
+	if err := context.Cause(s.ctx); err != nil {
+		return 0, err
 	}
 	n, err := s.Reader.Read(p)
 	s.loader.progress.advance(n)

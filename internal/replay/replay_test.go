@@ -202,7 +202,8 @@ func TestLinesBeyondCountingAreRefused(t *testing.T) {
 	options.SkipBad = true
 	for text, want := range map[string]error{"time\n1\n": nil, "time\n1\n2\n": errTooManyLines} {
 		options.Stdin = strings.NewReader(text)
-		ld := loader{requestTable: newRequestTable(options, false), options: options, lastLine: math.MaxUint32 - 2}
+		logs, _ := logfile.NewSet(options.Options)
+		ld := loader{requestTable: newRequestTable(options, false), options: options, logs: logs, lastLine: math.MaxUint32 - 2}
 		if err := ld.readPath(t.Context(), Stdin); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", text, err, want)
 		}

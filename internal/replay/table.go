@@ -35,9 +35,10 @@ type requestTable struct {
 	// dense and sparse have the indexes of the two kinds of column.
 	dense, sparse []int
 
-	files     []file
-	skipped   Skipped
-	uncounted uncountedRequests
+	files      []file
+	skipped    Skipped
+	passedOver logfile.PassedOver
+	uncounted  uncountedRequests
 }
 
 // A file is one input. A row's line number counts on through the files, so that it

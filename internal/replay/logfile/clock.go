@@ -8,6 +8,16 @@ import (
 	"github.com/rollcap/rollcap/internal/policy/decimal"
 )
 
+// parseClock reads a time of day and its zone, as microseconds from midnight in UTC.
+func parseClock(text string) (int64, error) {
+	sinceMidnight, zone, ok := cutClock(text)
+	if !ok {
+		return 0, errNotTime
+	}
+	offset, err := parseZone(zone)
+	return (sinceMidnight - offset).Microseconds(), err
+}
+
 // cutClock reads 9:30, 09:30:00.25 or 9:30 PM.
 func cutClock(text string) (sinceMidnight time.Duration, rest string, ok bool) {
 	if len(text) < len("9:30") || !decimal.IsDigit(text[0]) {

@@ -1,20 +1,16 @@
 package logfile
 
 import (
-	"errors"
 	"strings"
 	"time"
 )
-
-var errAmbiguousDate = errors.New("is ambiguous, since day and month could be either way round; write the year first, like 2024-03-01")
 
 // dateLayouts are written without commas, which parseDate removes.
 var dateLayouts = []string{
 	"2006-1-2", "2006/1/2", "2006.1.2",
 	"2/Jan/2006", "2-Jan-2006", "2 Jan 2006", "2 January 2006", "Mon 2 Jan 2006",
 	"Jan 2 2006", "January 2 2006", "Mon Jan 2 2006", "Monday January 2 2006",
-	"2/1/2006", "2-1-2006", "2.1.2006",
-	"1/2/2006", "1-2-2006", "1.2.2006",
+	"2-Jan-06",
 }
 
 // wholeLayouts are the spellings that are not a date followed by a time of day
@@ -26,7 +22,10 @@ var wholeLayouts = []string{
 
 // A dateCache remembers the few dates that a log repeats on every line. Without it an
 // access log takes over ten times as long.
-type dateCache struct{ midnights map[string]int64 }
+type dateCache struct {
+	order     DateOrder
+	midnights map[string]int64
+}
 
 // lookUp returns the start of a date in UTC, in Unix microseconds.
 func (c *dateCache) lookUp(date string) (int64, error) {
@@ -34,7 +33,7 @@ func (c *dateCache) lookUp(date string) (int64, error) {
 	if midnight, ok := c.midnights[date]; ok {
 		return midnight, nil
 	}
-	midnight, err := parseDate(date)
+	midnight, err := parseDate(date, c.order)
 	if err != nil {
 		return 0, err
 	}
@@ -45,24 +44,33 @@ func (c *dateCache) lookUp(date string) (int64, error) {
 	return midnight, nil
 }
 
-// parseDate accepts a date if every layout that fits it gives the same day.
-func parseDate(text string) (int64, error) {
-	if len(text) < len("1/2/2006") || len(text) > len("Wednesday, September 30, 2026, ") {
+// parseDate reads a date with its year. The order, which may be empty, is for one that
+// is all numbers and does not start with the full year.
+func parseDate(text string, order DateOrder) (int64, error) {
+	if len(text) < len("1/2/06") || len(text) > len("Wednesday, September 30, 2026, ") {
 		return 0, errNotTime
 	}
-	text = strings.ReplaceAll(strings.TrimRight(text, "Tt_, "), ",", "")
-	midnight, problem := int64(0), errNotTime
+	numbers, ok := parseNumericDate(text)
+	if ok {
+		return numbers.midnight(order)
+	}
+	text = strings.ReplaceAll(trimDate(text), ",", "")
 	for _, layout := range dateLayouts {
 		date, err := time.Parse(layout, text)
-		if err != nil {
-			continue
+		if err == nil {
+			return date.UnixMicro(), nil
 		}
-		if problem == nil && date.UnixMicro() != midnight {
-			return 0, errAmbiguousDate
-		}
-		midnight, problem = date.UnixMicro(), nil
 	}
-	return midnight, problem
+	return 0, errNotTime
+}
+
+// trimDate drops what stood between a date and its time of day.
+func trimDate(text string) string { return strings.TrimRight(text, "Tt_, ") }
+
+// midnightOf returns the start of a day in UTC, and whether there is such a day.
+func midnightOf(year int, month time.Month, day int) (int64, bool) {
+	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	return date.UnixMicro(), month >= time.January && month <= time.December && date.Day() == day
 }
 
 func parseWhole(text string) (int64, error) {

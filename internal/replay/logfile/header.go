@@ -7,29 +7,19 @@ import (
 	"strings"
 )
 
+// headerLines is how many of the first lines may be the header.
+const headerLines = 64
+
 // A header is the row of a table that names its columns.
 type header struct {
+	// line is 0 if the options name the columns.
 	line      int
 	delimiter byte
-	names     []string
-	// columns has each slot's column, or absent.
-	columns []int
+	columns   []string
+	binding
 	// problem says why the wanted fields cannot be read under this header.
 	problem error
 }
-
-// found counts the wanted fields that the header has.
-func (h header) found() int {
-	count := 0
-	for _, column := range h.columns {
-		if column != absent {
-			count++
-		}
-	}
-	return count
-}
-
-func (h header) timeName(options Options) string { return h.names[h.columns[options.timeSlot()]] }
 
 // closerThan reports whether h has more of the wanted fields than other. Of two ways to
 // split one line that have as many, the one with more columns is closer.
@@ -37,18 +27,22 @@ func (h header) closerThan(other header) bool {
 	if h.found() != other.found() {
 		return h.found() > other.found()
 	}
-	return h.line == other.line && len(h.names) > len(other.names)
+	return h.line == other.line && len(h.columns) > len(other.columns)
+}
+
+func (p *plan) delimiters() string {
+	if p.Format == TSV {
+		return "\t"
+	}
+	return ",;\t|"
 }
 
 // findHeader returns the first row that names every wanted field. Failing
 // that, the error is about the row that comes closest.
-func findHeader(sample []sampleLine, options Options) (header, error) {
-	delimiters := ",;\t|"
-	if options.Format == TSV {
-		delimiters = "\t"
-	}
+func findHeader(lines []sampleLine, p *plan) (header, error) {
+	delimiters := p.delimiters()
 	var best header
-	for _, line := range sample {
+	for _, line := range lines[:min(len(lines), headerLines)] {
 		if declared, ok := declaredDelimiter(line.text); ok {
 			delimiters = declared
 			continue
@@ -61,8 +55,11 @@ func findHeader(sample []sampleLine, options Options) (header, error) {
 			if err != nil || slices.ContainsFunc(names, isDate) {
 				continue
 			}
-			h := header{line: line.number, delimiter: delimiter, names: names}
-			h.columns, h.problem = options.locate(names)
+			h := header{line: line.number, delimiter: delimiter, columns: names}
+			h.binding, h.problem = p.bind(catalog{names: names})
+			if errors.Is(h.problem, errSeveralTimes) {
+				h.problem = nil
+			}
 			if h.closerThan(best) {
 				best = h
 			}
@@ -75,6 +72,27 @@ func findHeader(sample []sampleLine, options Options) (header, error) {
 		return best, &LineError{best.line, best.problem}
 	}
 	return best, errNoHeader
+}
+
+// givenHeader returns the columns that the options name, with the delimiter that splits
+// the most lines into as many cells, or failing that into several.
+func givenHeader(lines []sampleLine, p *plan) header {
+	h, best := header{columns: p.Columns}, -1
+	for _, delimiter := range []byte(p.delimiters()) {
+		score := 0
+		for _, line := range lines {
+			row, _ := rowValues(line, delimiter)
+			if len(row) == len(h.columns) {
+				score += len(lines) + 1
+			} else if len(row) > 1 {
+				score++
+			}
+		}
+		if score > best {
+			h.delimiter, best = delimiter, score
+		}
+	}
+	return h
 }
 
 var errNoHeader = errors.New("no header")
@@ -91,7 +109,7 @@ func declaredDelimiter(line string) (string, bool) {
 // isDate tells a title such as "Date,2024-03-01" from a header.
 func isDate(value string) bool {
 	_, err := new(timeParser).parseText(value)
-	return err == nil
+	return err == nil || errors.Is(err, errAmbiguousDate)
 }
 
 func rowValues(line sampleLine, delimiter byte) ([]string, error) {
@@ -103,28 +121,48 @@ func rowValues(line sampleLine, delimiter byte) ([]string, error) {
 	return cells, err
 }
 
-func tableLayout(sample []sampleLine, options Options) (*layout, error) {
-	h, err := findHeader(sample, options)
-	if errors.Is(err, errNoHeader) {
-		return nil, &LineError{sample[0].number, unknownLog(sample[0].text, options)}
+// tableLayout returns errNoHeader if the sample shows no table.
+func tableLayout(s sample) (*layout, error) {
+	var h header
+	var err error
+	if s.plan.Columns != nil {
+		h = givenHeader(s.lines, s.plan)
+	} else {
+		h, err = findHeader(s.lines, s.plan)
 	}
 	if err != nil {
 		return nil, err
 	}
+	c := catalog{names: h.columns, examples: make([]string, len(h.columns))}
 	var rows [][]string
-	for _, line := range sample {
+	for _, line := range s.lines {
 		row, err := rowValues(line, h.delimiter)
-		if err == nil && line.number > h.line && !allEmpty(row) {
-			rows = append(rows, row)
+		if err != nil || line.number <= h.line || allEmpty(row) {
+			continue
+		}
+		rows = append(rows, row)
+		for i, value := range row[:min(len(row), len(c.examples))] {
+			if !strings.ContainsAny(c.examples[i], "0123456789") {
+				c.examples[i] = value
+			}
 		}
 	}
-	if err := checkTimeColumn(h, rows, options); err != nil {
+	h.binding, err = s.plan.bind(c)
+	if len(rows) == 0 && errors.Is(err, errSeveralTimes) {
+		err = nil
+	}
+	if err == nil {
+		err = checkNumberedDates(h.binding, rows)
+	}
+	switch {
+	case err != nil && h.line == 0:
+		return nil, fmt.Errorf("in --columns %w", err)
+	case err != nil:
 		return nil, &LineError{h.line, err}
 	}
-	template := table{header: h, options: options, paddedWidth: paddedWidth(h.names, rows)}
+	template := table{header: h, paddedWidth: paddedWidth(h.columns, rows)}
 	return &layout{
-		options:      options,
-		timeName:     h.timeName(options),
+		binding:      h.binding,
 		delimiter:    h.delimiter,
 		headerLine:   h.line,
 		newExtractor: func() extractor { return new(template) },
@@ -134,18 +172,6 @@ func tableLayout(sample []sampleLine, options Options) (*layout, error) {
 // isBinary also catches UTF-16 without a byte-order mark. Its header would otherwise
 // be accepted, because folding a name drops the zero bytes.
 func isBinary(line string) bool { return strings.ContainsRune(line, 0) }
-
-func unknownLog(firstLine string, options Options) error {
-	if isBinary(firstLine) {
-		return errors.New("this is not UTF-8 text; save it as CSV in UTF-8, or unpack it if it is not gzip")
-	}
-	var names []string
-	for _, field := range options.Fields {
-		names = append(names, Quote(field.Name))
-	}
-	return fmt.Errorf("%s is not a JSON object, an access-log line or a header that names %s",
-		Quote(firstLine), strings.Join(append(names, "the time (see --time)"), ", "))
-}
 
 // paddedWidth returns the width of the rows if all of them differ from the
 // header only by empty cells at the end, and otherwise the header's.

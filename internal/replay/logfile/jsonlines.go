@@ -2,70 +2,54 @@ package logfile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 )
 
-func looksLikeJSON(line string) bool {
-	line = strings.TrimSpace(line)
-	return line == "[" || strings.HasPrefix(strings.TrimLeft(line, "[ "), "{")
-}
+func looksLikeJSON(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "{") }
 
 // jsonLayout takes the spelling of each path from the first objects. A field
 // that they lack may still come later, so only the time must be among them.
-func jsonLayout(sample []sampleLine, options Options) (*layout, error) {
-	if first := strings.TrimSpace(sample[0].text); first == "{" || first[0] == '[' && looksLikeJSON(first) {
-		return nil, &LineError{sample[0].number, errors.New(
-			"this is a JSON document, but JSON Lines has one object on each line; convert it with jq -c '.[]' for an array, or jq -c '.' for objects")}
-	}
+func jsonLayout(s sample) (*layout, error) {
 	firstValues := make(map[string]string)
-	for _, line := range sample {
+	for _, line := range s.lines {
 		collectPaths([]byte(line.text), "", firstValues)
 	}
-	names := slices.Sorted(maps.Keys(firstValues))
-	template := jsonLines{options: options}
-	for slot, field := range options.wanted() {
-		if field.Name == "" && len(names) == 0 {
-			field.Name = "time" // every line so far is bad, and will say why
+	b, err := s.bindOpen(firstValues)
+	if err != nil {
+		return nil, err
+	}
+	template := jsonLines{binding: b, wrapped: s.wrapped}
+	for slot, path := range b.names {
+		first := slices.Index(b.names, path)
+		if first == slot && path != "" {
+			template.distinct = append(template.distinct, pathTail{slot, path})
 		}
-		field.Optional = true
-		position, err := locateField(field, slot == options.timeSlot(), names)
-		if err != nil {
-			return nil, &LineError{sample[0].number, err}
-		}
-		if position != absent {
-			field.Name = names[position]
-		}
-		first := slices.Index(template.paths, field.Name)
-		if first < 0 {
-			first = slot
-			template.distinct = append(template.distinct, pathTail{slot, field.Name})
-		}
-		template.paths = append(template.paths, field.Name)
 		template.sources = append(template.sources, first)
 	}
-	timeName := template.paths[options.timeSlot()]
-	if field := slices.Index(names, timeName); field >= 0 {
-		var values []string
-		for _, name := range names {
-			values = append(values, strings.Trim(firstValues[name], `"`))
-		}
-		if err := checkTimeIsWhole(names, values, field); err != nil {
-			return nil, &LineError{sample[0].number, err}
-		}
-	}
 	return &layout{
-		options:  options,
-		timeName: timeName,
+		binding: b,
 		newExtractor: func() extractor {
 			j := template
-			j.scanner.found = make([]string, len(j.paths))
+			j.scanner.found = make([]string, len(j.names))
 			return &j
 		},
 	}, nil
+}
+
+// bindOpen binds a log whose records name their own fields, given a value of each.
+func (s sample) bindOpen(values map[string]string) (binding, error) {
+	c := catalog{names: slices.Sorted(maps.Keys(values)), open: true, stamped: s.wrapped}
+	for _, name := range c.names {
+		c.examples = append(c.examples, strings.Trim(values[name], `"`))
+	}
+	b, err := s.plan.bind(c)
+	if err != nil {
+		return b, &LineError{s.lines[0].number, err}
+	}
+	return b, nil
 }
 
 // collectPaths adds the dotted path of every member in the upper levels of an
@@ -90,8 +74,9 @@ func collectPaths(object []byte, prefix string, paths map[string]string) {
 
 // A jsonLines extracts values from lines that each have a JSON object.
 type jsonLines struct {
-	options Options
-	paths   []string // by slot
+	binding
+	// wrapped says that other lines are passed over.
+	wrapped bool
 	// distinct has each path once, under the first slot that wants it, and
 	// sources maps every slot to that one.
 	distinct []pathTail
@@ -100,6 +85,9 @@ type jsonLines struct {
 }
 
 func (j *jsonLines) extract(text string, slots []string) error {
+	if j.wrapped && !looksLikeJSON(text) {
+		return errOtherLine
+	}
 	if err := j.scanner.scan(text, j.distinct); err != nil {
 		return err
 	}
@@ -110,8 +98,8 @@ func (j *jsonLines) extract(text string, slots []string) error {
 			slots[slot] = ""
 		case value[0] == '{', value[0] == '[', value == givenTwice:
 			slots[slot] = ""
-			if !j.options.lenient(slot) {
-				return notOneValue(j.paths[slot], value)
+			if !j.plan.lenient(slot) {
+				return notOneValue(j.names[slot], value)
 			}
 		case value[0] != '"':
 			slots[slot] = value

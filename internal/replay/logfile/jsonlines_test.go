@@ -31,10 +31,7 @@ func TestJSONLines(t *testing.T) {
 		{"two on a line", `{"ts":1}{"ts":2}`, fields(), lines("1: invalid JSON at byte 9*")},
 		{"text first", "starting\n{\"ts\":1}", fields(), lines(`1: "starting" is not a JSON object*`, "2 1000000 [] 1")},
 		{"too deep", `{"ts":1,"x":` + strings.Repeat("[", 500_000), fields(), lines("1: the JSON is nested over 256 deep at byte 268")},
-		{"array", `[{"ts":1}]`, fields(), lines("failed: line 1: this is a JSON document*")},
-		{"indented", "{\n  \"ts\": 1\n}", fields(), lines("failed: line 1: this is a JSON document*")},
 		{"two times", `{"ts":1,"time":2}`, fields(), lines(`failed: line 1: *--time: "time", "ts"`)},
-		{"date apart", `{"date":"2024-03-01","hour":"09:30:00"}`, fields(), lines(`failed: line 1: *apart, in "date" and "hour"*`)},
 		{"nested time", `{"meta":{"time":2}}`, fields(), lines(`failed: line 1: *--time: "meta.time"`)},
 	})
 }

@@ -240,7 +240,7 @@ func (s *jsonScanner) digits(at int) int {
 }
 
 func (s *jsonScanner) skipSpace(at int) int {
-	for c := s.byteAt(at); c == ' ' || c == '\t'; c = s.byteAt(at) {
+	for c := s.byteAt(at); c <= ' ' && (c == ' ' || c == '\t' || c == '\n'); c = s.byteAt(at) {
 		at++
 	}
 	return at

@@ -1,9 +1,6 @@
 package logfile
 
-import (
-	"strings"
-	"unicode"
-)
+import "cmp"
 
 // A Format is a kind of log.
 type Format string
@@ -13,84 +10,46 @@ const (
 	CSV       Format = "csv" // any delimiter
 	TSV       Format = "tsv" // tabs only
 	JSONLines Format = "jsonl"
+	JSON      Format = "json" // an array, or indented objects
+	Logfmt    Format = "logfmt"
 	AccessLog Format = "access"
+	W3C       Format = "w3c"
+	ELB       Format = "elb" // any of AWS's load balancers
+	HAProxy   Format = "haproxy"
+	Envoy     Format = "envoy"
+	SSHD      Format = "sshd"
 )
 
 // Formats lists every Format.
-func Formats() []Format { return []Format{CSV, TSV, JSONLines, AccessLog} }
+func Formats() []Format {
+	return []Format{CSV, TSV, JSONLines, JSON, Logfmt, AccessLog, W3C, ELB, HAProxy, Envoy, SSHD}
+}
 
 // A layout is what detection learned about one log. It does not change.
-//
-// The wanted values are numbered as slots: the options' fields, then the time,
-// then the cost if there is one.
 type layout struct {
-	options Options
-	// timeName is the time field as the log spells it.
-	timeName string
+	binding
+	// newExtractor makes the format's part of a parser.
+	newExtractor func() extractor
+
 	// delimiter and headerLine are set for a table.
 	delimiter  byte
 	headerLine int
-	// newExtractor makes the format's part of a parser.
-	newExtractor func() extractor
+
+	dateOrder DateOrder
+	// clockAfter is set if the records have only a time of day. They follow this time.
+	clockAfter int64
+
+	// knownFields says that the format defines its fields, so their values need no check.
+	knownFields bool
+	// literalDash says that a lone - is a value. Elsewhere it stands for none.
+	literalDash bool
 }
+
+func (l *layout) timeName() string { return cmp.Or(l.names[l.plan.timeSlot], "time") }
 
 // An extractor finds the wanted values in one format's records.
 type extractor interface {
-	// extract sets every slot, to "" if the record has no such value.
+	// extract sets every slot, to "" if the record has no such value. It may return
+	// errOtherLine.
 	extract(text string, slots []string) error
-}
-
-// A sampleLine is one of the first lines with text.
-type sampleLine struct {
-	number int
-	text   string
-	// withRest is text and all that follows it, into which a quoted cell may run on.
-	withRest string
-}
-
-// sampleLines returns the first lines of head that are not blank.
-func sampleLines(head string, firstNumber int) []sampleLine {
-	const most = 64
-	var sample []sampleLine
-	for number := firstNumber; head != "" && len(sample) < most; number++ {
-		withRest := strings.TrimPrefix(head, byteOrderMark)
-		text, rest, _ := strings.Cut(withRest, "\n")
-		if !isBlank(text) {
-			sample = append(sample, sampleLine{number, text, withRest})
-		}
-		head = rest
-	}
-	return sample
-}
-
-// isBlank also passes over the Ctrl-Z with which Windows ends files that it joins.
-func isBlank(text string) bool {
-	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\x1a' }) == ""
-}
-
-// detectLayout picks the format of the earliest line that shows one.
-func detectLayout(sample []sampleLine, options Options) (*layout, error) {
-	switch options.Format {
-	case JSONLines:
-		return jsonLayout(sample, options)
-	case AccessLog:
-		return accessLayout(options)
-	case CSV, TSV:
-		return tableLayout(sample, options)
-	}
-	for i, line := range sample {
-		isJSON := looksLikeJSON(line.text)
-		if !isJSON && !looksLikeAccessLog(line.text) {
-			continue
-		}
-		_, err := findHeader(sample[:i], options)
-		if err == nil {
-			break // the line is a table's row that only looks like another format
-		}
-		if isJSON {
-			return jsonLayout(sample[i:], options)
-		}
-		return accessLayout(options)
-	}
-	return tableLayout(sample, options)
 }

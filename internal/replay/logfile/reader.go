@@ -1,20 +1,19 @@
 // Package logfile turns a request log into timed records with named fields.
 //
-// A [Reader] finds a log's encoding, format and layout, then cuts it into
-// blocks of whole records. Cutting is sequential and cheap; parsing a [Block]
-// is the costly part, and blocks can be parsed side by side.
+// A [Set] opens each log. Its [Reader] finds the log's encoding, format and layout,
+// then cuts it into blocks of whole records. Cutting is sequential and cheap; parsing a
+// [Block] is the costly part, and blocks can be parsed side by side.
 //
-// Start at reader.go. From there, splitter.go cuts the text into records, layout.go
-// detects the format, and parser.go reads a record with the help of that format's
-// extractor, which is in table.go, jsonlines.go or access.go.
+// Start at reader.go. From there, splitter.go cuts the text into records, container.go
+// and syslog.go take off their wrappers, detect.go picks the format, and parser.go reads
+// a record with the help of that format's extractor. To add a format whose lines have
+// fixed places, add its templates to lineformats.go.
 package logfile
 
 import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
-	"time"
 	"unsafe"
 )
 
@@ -22,78 +21,35 @@ import (
 // trusted, so that skipping it would give wrong results.
 var ErrLayout = errors.New("the columns change here")
 
-// A Field is a value that the caller wants from every record.
-type Field struct {
-	Name string
-	// Optional allows a log to have no such column at all.
-	Optional bool
-	// Lenient treats a value that cannot be read as missing, so that it never
-	// makes its record bad.
-	Lenient bool
-}
-
-// Options says what to read from a log.
-type Options struct {
-	Fields []Field
-	// TimeField is found under its usual names if empty.
-	TimeField string
-	// TimeUnit is the unit of times written as numbers. If zero, it follows
-	// the time field's name.
-	TimeUnit time.Duration
-	// CostField is empty if every request costs 1.
-	CostField string
-	// Format is told from the content if empty.
-	Format Format
-}
-
-// A Record is one request, or the reason why a line is not one.
-type Record struct {
-	// Line is the 1-based physical line on which the record starts.
-	Line int
-	// Err is set for a bad record, whose other members mean nothing.
-	Err error
-	// Micros is the time in Unix microseconds, within the limiter's range.
-	Micros int64
-	// Cost is 1 or more.
-	Cost int64
-	// Values follows Options.Fields; an absent value is empty. The strings
-	// share the block's memory, so clone any that must outlive the iteration.
-	Values []string
-}
-
 // A Reader cuts one log into blocks. It is not safe for concurrent use.
 type Reader struct {
-	options Options
-	lines   *splitter
-	layout  *layout // nil until detected
+	set       *Set
+	lines     *splitter
+	dateOrder DateOrder
+
+	// container, syslog, array and w3c are set if the log is of their kind.
+	container *container
+	syslog    *syslog
+	array     *jsonArray
+	w3c       *w3cDirectives
+
+	layout *layout // nil until detected
+	// searchedTo is the last line that has been searched for a format in vain.
+	searchedTo int
+	// hasYears says that the log's first time had a year.
+	hasYears bool
 }
 
-// NewReader reads a log from src, which may be compressed with gzip.
-func NewReader(src io.Reader, options Options) (*Reader, error) {
-	text, err := decode(src)
-	if err != nil {
-		return nil, err
-	}
-	return &Reader{options: options, lines: newSplitter(text)}, nil
-}
-
-// blockBytes keeps a block in the processor's cache while it is parsed.
-const blockBytes = 256 << 10
-
-// A Block is a run of records. The zero value is ready for [Reader.Next], and
-// reusing one avoids allocation.
-type Block struct {
-	text   []byte
-	spans  []span
-	layout *layout
-	parser *parser
-}
-
-// A span is one record's place in its block.
-type span struct {
+// An entry is a record's text without its wrappers, valid until the next is cut.
+type entry struct {
+	text string
 	line int
-	end  int
-	err  error
+	// stamp is the time that a wrapper gives it.
+	stamp string
+	// copies is how many requests it stands for.
+	copies int
+	// err says why it could not be cut out.
+	err error
 }
 
 // Next refills b with the next records. It returns [io.EOF] when there are
@@ -101,70 +57,118 @@ type span struct {
 // hears of it at once.
 func (r *Reader) Next(b *Block) error {
 	b.text, b.spans = b.text[:0], b.spans[:0]
-	for len(b.text) < blockBytes {
-		if r.layout == nil {
-			if err := r.detect(); err != nil {
-				return err
-			}
-		}
-		text, line, err := r.lines.next()
-		if err != nil {
-			if errors.Is(err, errTooLong) || errors.Is(err, errOpenQuote) {
-				b.spans = append(b.spans, span{line: line, end: len(b.text), err: err})
-			} else if !errors.Is(err, io.EOF) || len(b.spans) == 0 {
-				return err
-			}
+	for full := false; !full; {
+		var e entry
+		err := r.cut(&e)
+		if errors.Is(err, io.EOF) && len(b.spans) > 0 {
 			break
 		}
-		if len(text) > 0 && r.layout != nil {
-			b.text = append(b.text, text...)
-			b.spans = append(b.spans, span{line: line, end: len(b.text)})
+		if err == nil {
+			full, err = r.add(b, &e)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if b.layout != r.layout {
-		b.layout, b.parser = r.layout, nil
+	b.use(r.layout, r.set)
+	r.followYears(b)
+	return nil
+}
+
+// cut reads the next entry, after detecting the layout if that is still to do.
+func (r *Reader) cut(e *entry) error {
+	if r.layout == nil && r.w3c == nil && r.lines.line > r.searchedTo {
+		if err := r.detect(); err != nil {
+			return err
+		}
+	}
+	var text []byte
+	var err error
+	if r.array != nil {
+		text, e.line, err = r.array.next(r.lines)
+	} else {
+		text, e.line, err = r.lines.next()
+	}
+	if err != nil && !errors.Is(err, errTooLong) && !errors.Is(err, errOpenQuote) {
+		return err
+	}
+	e.text, e.copies, e.err = view(text), 1, err
+	if r.container != nil {
+		r.container.describe(e)
+	}
+	if r.syslog != nil && e.err == nil {
+		r.syslog.unwrap(e)
 	}
 	return nil
 }
 
-// detect sets the layout from the lines ahead. It leaves it unset if the next
-// line is blank, too long or not there.
-func (r *Reader) detect() error {
-	head, err := r.lines.head()
-	if err != nil || head == nil {
-		return err
+// add puts an entry in the block if it may be a request, and reports whether the block
+// must end there.
+func (r *Reader) add(b *Block, e *entry) (full bool, err error) {
+	switch {
+	case e.err != nil:
+		b.spans = append(b.spans, span{line: e.line, stampEnd: len(b.text), end: len(b.text), err: e.err})
+		return true, nil
+	case e.text == "":
+		return false, nil
+	case r.w3c != nil && e.text[0] == '#':
+		r.w3c.read(e.text, e.line)
+		return r.w3c.changed && len(b.spans) > 0, nil
+	case r.w3c != nil && r.w3c.changed:
+		l, err := r.w3c.layout(r.set.plan, r.isWrapped())
+		if err != nil {
+			return false, err
+		}
+		r.setLayout(l)
+	case r.layout == nil && isBlank(e.text):
+		return false, nil
+	case r.layout == nil && r.w3c != nil && !r.isWrapped():
+		e.err = errNoFieldsLine
+		return r.add(b, e)
+	case r.layout == nil:
+		r.set.otherLines.Add(1)
+		return false, nil
 	}
-	r.layout, err = detectLayout(sampleLines(string(head), r.lines.line), r.options)
-	if err != nil {
-		return err
+	if r.layout.usesStamp {
+		b.text = append(b.text, e.stamp...)
 	}
-	r.lines.delimiter = r.layout.delimiter
-	return nil
+	stampEnd := len(b.text)
+	b.text = append(b.text, e.text...)
+	b.spans = append(b.spans, span{line: e.line, stampEnd: stampEnd, end: len(b.text), copies: e.copies})
+	return len(b.text) >= blockBytes, nil
 }
 
-// Records yields the block's records in file order, without blank rows, titles
-// and headers. The Record is reused. Different blocks may be read concurrently.
-func (b *Block) Records() iter.Seq[*Record] {
-	return func(yield func(*Record) bool) {
-		if b.parser == nil && b.layout != nil {
-			b.parser = newParser(b.layout)
+// isWrapped reports whether a wrapper gives each line a time. Such a log also has
+// messages that are no requests.
+func (r *Reader) isWrapped() bool { return r.container != nil || r.syslog != nil }
+
+func (r *Reader) setLayout(l *layout) {
+	l.dateOrder = r.dateOrder
+	r.layout, r.lines.delimiter = l, l.delimiter
+	r.set.noteFields(l.binding)
+}
+
+// followYears tells a block which year it starts in, and works out the next block's
+// from some of its times.
+func (r *Reader) followYears(b *Block) {
+	const stride = 64
+	b.years = r.set.years
+	if r.hasYears || b.parser == nil {
+		return
+	}
+	p := b.parser
+	p.times.years = b.years
+	for i := 0; i < len(b.spans) && !r.hasYears; i++ {
+		p.times.years.used = false
+		if !b.extractTime(i) {
+			continue
 		}
-		var record Record
-		text, start := view(b.text), 0
-		for _, s := range b.spans {
-			record.Line, record.Err = s.line, s.err
-			if s.err == nil {
-				record.Err = b.parser.parse(text[start:s.end], &record)
-			}
-			start = s.end
-			if errors.Is(record.Err, errNoRequest) {
-				continue
-			}
-			if !yield(&record) {
-				return
-			}
+		if _, err := p.time(); err == nil {
+			r.hasYears = !p.times.years.used
+			i += stride
 		}
 	}
+	r.set.years = p.times.years
 }
 
 // A LineError is a fault on one line of a log.

@@ -25,11 +25,30 @@ func fields(names ...string) Options {
 }
 
 // readAll describes each record as "line micros [values] cost" or "line: error",
-// and a failure of the whole log as "failed: error".
+// then what was passed over as "passed over lines and requests", or a failure of the
+// whole log as "failed: error".
 func readAll(src io.Reader, options Options) []string {
-	var described []string
+	set, err := NewSet(options)
+	if err != nil {
+		return lines("failed: " + err.Error())
+	}
+	described, err := readLog(set, src)
+	if err == nil {
+		var passed PassedOver
+		passed, err = set.Finish()
+		if err == nil && passed != (PassedOver{}) {
+			described = append(described, fmt.Sprintf("passed over %d and %d", passed.Lines, passed.Requests))
+		}
+	}
+	if err != nil {
+		described = append(described, "failed: "+err.Error())
+	}
+	return described
+}
+
+func readLog(set *Set, src io.Reader) (described []string, err error) {
 	var block Block
-	reader, err := NewReader(src, options)
+	reader, err := set.Open(src)
 	for err == nil {
 		err = reader.Next(&block)
 		if err != nil {
@@ -43,10 +62,10 @@ func readAll(src io.Reader, options Options) []string {
 			}
 		}
 	}
-	if !errors.Is(err, io.EOF) {
-		described = append(described, "failed: "+err.Error())
+	if errors.Is(err, io.EOF) {
+		err = nil
 	}
-	return described
+	return described, err
 }
 
 // A logCase's wanted lines are as readAll writes them; a * stands for any text.
@@ -180,15 +199,18 @@ func TestParsingDoesNotAllocate(t *testing.T) {
 		"time,ip\n2024-03-01T09:30:00.5+01:00,\"192.0.2.1\"\n1709285400.25,192.0.2.1\n",
 		`{"ts":1709285400.25,"tags":[1,"a"],"ip":"192.0.2.1"}`,
 		`192.0.2.1 - - [01/Mar/2024:09:30:00 +0000] "GET / HTTP/1.1" 200 5`,
+		`time=2024-03-01T09:30:00Z msg="a b" ip=192.0.2.1`,
+		envoyLine, haproxyLine, balancerLine,
 	} {
-		reader, err := NewReader(strings.NewReader(text), fields("ip"))
+		set, _ := NewSet(fields("ip"))
+		reader, err := set.Open(strings.NewReader(text))
 		var block Block
 		if err != nil || reader.Next(&block) != nil {
 			t.Fatalf("cannot read %q", text)
 		}
-		p, record := newParser(block.layout), Record{Line: 9}
+		p, record := block.parser, Record{Line: 9}
 		for line := range strings.SplitSeq(strings.TrimSpace(strings.TrimPrefix(text, "time,ip\n")), "\n") {
-			n := testing.AllocsPerRun(10, func() { err = p.parse(line, &record) })
+			n := testing.AllocsPerRun(10, func() { err = p.parse(line, "", &record) })
 			if n > 0 || err != nil {
 				t.Errorf("%s: %v allocations, error %v", line, n, err)
 			}

@@ -72,10 +72,27 @@ func (s *splitter) head() ([]byte, error) {
 	if errors.Is(err, errTooLong) || errors.Is(err, io.EOF) || err == nil && isBlank(view(s.unread[:end])) {
 		return nil, nil
 	}
+	if err != nil {
+		return nil, err
+	}
+	text, err := s.peek()
+	return text[:bytes.LastIndexByte(text, '\n')+1], err
+}
+
+// peek returns the text ahead without consuming it. It may end inside a line.
+func (s *splitter) peek() (text []byte, err error) {
 	for err == nil && !s.atEnd && len(s.unread) < readBytes/2 {
 		err = s.fill()
 	}
-	return s.unread[:bytes.LastIndexByte(s.unread, '\n')+1], err
+	return s.unread, err
+}
+
+// take consumes n bytes, which stay valid until the next call.
+func (s *splitter) take(n int) []byte {
+	text := s.unread[:n]
+	s.unread = s.unread[n:]
+	s.line += bytes.Count(text, []byte{'\n'})
+	return text
 }
 
 // lineEnd reads until unread starts with a whole line, and returns its length.

@@ -11,7 +11,6 @@ import (
 // A table extracts values from the rows of a CSV or TSV file.
 type table struct {
 	header
-	options Options
 	// paddedWidth is a second good width, for files that end the rows but not
 	// the header with a delimiter, or the other way round.
 	paddedWidth int
@@ -25,7 +24,7 @@ func (t *table) extract(text string, slots []string) error {
 	if err := t.checkWidth(); err != nil {
 		return err
 	}
-	for slot, column := range t.columns {
+	for slot, column := range t.positions {
 		if column == absent {
 			continue
 		}
@@ -33,9 +32,9 @@ func (t *table) extract(text string, slots []string) error {
 		if !decimal.IsRounded(slots[slot]) {
 			continue
 		}
-		if !t.options.lenient(slot) {
+		if !t.plan.lenient(slot) {
 			return fmt.Errorf("%s in column %s looks like a number that a spreadsheet has rounded; export it with all its digits",
-				Quote(slots[slot]), Quote(t.names[column]))
+				Quote(slots[slot]), Quote(t.columns[column]))
 		}
 		slots[slot] = ""
 	}
@@ -45,18 +44,21 @@ func (t *table) extract(text string, slots []string) error {
 // checkWidth refuses a ragged row, in which any cell may have moved.
 func (t *table) checkWidth() error {
 	width := len(t.cells)
-	if width == len(t.names) || width == t.paddedWidth && t.isPadded() {
+	if width == len(t.columns) || width == t.paddedWidth && t.isPadded() {
 		return nil
 	}
 	fix := "give every column a cell, even if empty"
-	if width > len(t.names) {
+	if width > len(t.columns) {
 		fix = fmt.Sprintf("put quotes round values that contain %q", t.delimiter)
 	}
-	return fmt.Errorf("the header has %d columns but this row has %d; %s", len(t.names), width, fix)
+	if t.line == 0 {
+		return fmt.Errorf("--columns names %d columns but this row has %d; name each column, or %s", len(t.columns), width, fix)
+	}
+	return fmt.Errorf("the header has %d columns but this row has %d; %s", len(t.columns), width, fix)
 }
 
 func (t *table) isPadded() bool {
-	for _, cell := range t.cells[min(len(t.names), len(t.cells)):] {
+	for _, cell := range t.cells[min(len(t.columns), len(t.cells)):] {
 		if cellValue(cell) != "" {
 			return false
 		}
@@ -78,34 +80,43 @@ func (t *table) classifyBadRow(text string, line int, err error) error {
 	if !namesTime && !t.mayBeHeader(text) {
 		return err
 	}
-	other, headerErr := findHeader([]sampleLine{{line, text, text}}, t.options)
+	other, headerErr := findHeader([]sampleLine{{line, text, text}}, t.plan)
 	switch {
 	case headerErr != nil && !namesTime:
 		return err
 	case headerErr == nil && t.readsLike(other):
 		return errNoRequest
+	case t.line == 0:
+		return fmt.Errorf("%w: this header differs from --columns, which is for a file that has none", ErrLayout)
 	}
 	return fmt.Errorf("%w: this header differs from the one on line %d; pass the parts as separate files", ErrLayout, t.line)
 }
 
 // rowNamesTime reports whether the latest row has the time column's name in that column.
 func (t *table) rowNamesTime() bool {
-	name, column := fold(t.timeName(t.options)), t.columns[t.options.timeSlot()]
-	return name != "" && len(t.cells) == len(t.names) && fold(t.cells[column]) == name
+	name, column := fold(t.names[t.plan.timeSlot]), t.positions[t.plan.timeSlot]
+	return name != "" && len(t.cells) == len(t.columns) && fold(t.cells[column]) == name
 }
 
 // readsLike reports whether the rows under another header can be read as those under this one.
 func (t *table) readsLike(other header) bool {
-	return other.delimiter == t.delimiter && len(other.names) == len(t.names) && slices.Equal(other.columns, t.columns) &&
-		fold(other.timeName(t.options)) == fold(t.timeName(t.options))
+	if other.delimiter != t.delimiter || len(other.columns) != len(t.columns) {
+		return false
+	}
+	for _, column := range t.positions[t.plan.timeSlot:] {
+		if column != absent && fold(other.columns[column]) != fold(t.columns[column]) {
+			return false
+		}
+	}
+	return slices.Equal(other.positions[:t.plan.timeSlot], t.positions[:t.plan.timeSlot])
 }
 
 // mayBeHeader spares most bad rows the search for a header. Without it, skipping a log
 // of mostly bad rows takes six times as long.
 func (t *table) mayBeHeader(text string) bool {
-	for _, field := range t.options.Fields {
+	for _, field := range t.plan.slots {
 		if !field.Optional {
-			return strings.Contains(fold(text), fold(field.Name))
+			return strings.Contains(fold(text), fold(field.source))
 		}
 	}
 	return true

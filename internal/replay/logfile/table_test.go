@@ -64,11 +64,11 @@ func TestTableOptions(t *testing.T) {
 func TestTableMistakes(t *testing.T) {
 	user := fields("user")
 	runLogCases(t, []logCase{
-		{"missing column", "Title\ntime,name\n1,a\n", user, lines(`failed: line 2: no field is named "user"; there are "time", "name"`)},
+		{"missing column", "Title\ntime,name\n1,a\n", user, lines(`failed: line 2: no field is named "user"; there are "name", "time"*`)},
 		{"duplicate column", "time,user,user\n1,a,b\n", user, lines(`failed: line 1: 2 fields could be "user"*`)},
 		{"no time", "moment,user\n1,a\n", user, lines(`failed: line 1: *--time: "moment", "user"`)},
 		{"two times", "date,time,user\n1,2,a\n", user, lines(`failed: line 1: *--time: "date", "time"`)},
-		{"no header", "1,a\n2,b\n", user, lines(`failed: line 1: "1,a" is not *a header that names "user", the time*`)},
+		{"no header", "1,a\n2,b\n", user, lines(`failed: line 1: "1,a" is *a header that names "user", the time*--columns*`)},
 		{"long row", "time,name,user\n1,Li, Wen,a\n2,x,b\n", user, lines("2: the header has 3 columns but this row has 4; put quotes*", `3 2000000 ["b"] 1`)},
 		{"long row that ends empty", "time,name,user,note\n1,Li, Wen,a,\n2,x,b,\n", user, lines("2: *this row has 5*", `3 2000000 ["b"] 1`)},
 		{"short row", "time,user,note\n1,a\n", user, lines("2: *this row has 2*")},
@@ -82,8 +82,6 @@ func TestTableMistakes(t *testing.T) {
 		{"day numbers and a total", "time;user\n45352,5;a\nTotal;1\n", user, lines(`failed: line 1: *"45352,5"*--time-unit s*`)},
 		{"whole day numbers", "Date,user\n45352,a\n", user, lines(`failed: line 1: *"45352"*--time-unit s*`)},
 		{"date in digits", "Date,user\n20240301,a\n", user, lines(`failed: line 1: *"20240301"*--time-unit s*`)},
-		{"date apart", "Date,Hour,user\n2024-03-01,9:30 PM,a\n", user, lines(`failed: line 1: *apart, in "Date" and "Hour"; join*`)},
-		{"time of day apart", "Day,Time,user\n01.03.2024,09:30:00,a\n", user, lines(`failed: line 1: *apart, in "Time" and "Day"; join*`)},
 		{"empty time", "time,user\n,a\n", user, lines(`2: no time: field "time" is missing or empty`)},
 		{"request above header", "1,a\ntime,user\n", user, lines("1: *before the header on line 2*")},
 		{"columns change", "time,user,x\nuser,time,x\n", user, lines("2: the columns change here*line 1*")},

@@ -45,6 +45,7 @@ var (
 type timeParser struct {
 	unit  time.Duration
 	dates dateCache
+	years yearTracker
 }
 
 func (p *timeParser) parse(text string) (int64, error) {
@@ -54,7 +55,20 @@ func (p *timeParser) parse(text string) (int64, error) {
 			return p.fromNumber(number)
 		}
 	}
-	micros, err := p.parseText(text)
+	return checkRange(p.parseText(text))
+}
+
+// parseParts reads a date and a time of day that a log has apart.
+func (p *timeParser) parseParts(date, clock string) (int64, error) {
+	midnight, err := p.midnight(date)
+	if err != nil {
+		return 0, err
+	}
+	sinceMidnight, err := parseClock(clock)
+	return checkRange(midnight+sinceMidnight, err)
+}
+
+func checkRange(micros int64, err error) (int64, error) {
 	if err == nil && !inRange(micros) {
 		return 0, errTimeRange
 	}
@@ -95,19 +109,26 @@ func (p *timeParser) fromNumber(number decimal.Number) (int64, error) {
 // even on RFC 3339.
 func (p *timeParser) parseText(text string) (int64, error) {
 	date, clock := cutDate(text)
-	midnight, err := p.dates.lookUp(date)
+	midnight, err := p.midnight(date)
 	if errors.Is(err, errNotTime) {
 		return parseWhole(text)
 	}
 	if err != nil || clock == "" {
 		return midnight, err
 	}
-	sinceMidnight, zone, ok := cutClock(clock)
-	if !ok {
-		return 0, errNotTime
+	sinceMidnight, err := parseClock(clock)
+	return midnight + sinceMidnight, err
+}
+
+// midnight returns the start of a date in UTC, in Unix microseconds.
+func (p *timeParser) midnight(date string) (int64, error) {
+	if len(date) <= len("Mar  2  ") {
+		month, day, ok := parseYearless(date)
+		if ok {
+			return p.years.midnight(month, day)
+		}
 	}
-	offset, err := parseZone(zone)
-	return midnight + (sinceMidnight - offset).Microseconds(), err
+	return p.dates.lookUp(date)
 }
 
 // cutDate splits text where its time of day starts.
