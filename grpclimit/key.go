@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/guard"
 	"github.com/rollcap/rollcap/keys"
 )
 
@@ -45,19 +46,19 @@ func ClientAddr() Key { return ClientAddrBehind(keys.Client{}) }
 // from a trusted one, it is the rightmost untrusted hop in x-forwarded-for.
 func ClientAddrBehind(client keys.Client) Key {
 	client.TrustedProxies = slices.Clone(client.TrustedProxies)
-	whole := keys.Client{TrustedProxies: client.TrustedProxies, IPv6Prefix: wholeAddress}
-	return Key{read: clientAddress(client), whole: clientAddress(whole), prefix: client.IPv6Prefix, wanted: "a client IP address", err: client.Validate()}
+	return Key{
+		read: clientAddress(client, client.Key), whole: clientAddress(client, guard.WholeClient(client)),
+		prefix: client.IPv6Prefix, wanted: "a client IP address", err: client.Validate(),
+	}
 }
 
-const wholeAddress keys.IPv6Prefix = 128
-
-func clientAddress(client keys.Client) func(context.Context, Call) (string, error) {
+func clientAddress(client keys.Client, find guard.ClientFinder) func(context.Context, Call) (string, error) {
 	return func(ctx context.Context, _ Call) (string, error) {
 		var forwardedFor []string
 		if len(client.TrustedProxies) > 0 {
 			forwardedFor = metadata.ValueFromIncomingContext(ctx, "x-forwarded-for")
 		}
-		key, err := client.Key(peerAddr(ctx), forwardedFor)
+		key, err := find(peerAddr(ctx), forwardedFor)
 		if err == nil {
 			return key, nil
 		}
@@ -166,7 +167,7 @@ func (k Key) Email() Key { return k.Fold(keys.Email) }
 // Address gives all spellings of a client's address one key, by [keys.Address].
 func (k Key) Address() Key {
 	folded := k.Fold(keys.Address)
-	folded.whole = k.Fold(wholeAddress.Address).read
+	folded.whole = k.Fold(guard.WholeAddress).read
 	return folded
 }
 

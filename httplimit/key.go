@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/guard"
 	"github.com/rollcap/rollcap/keys"
 )
 
@@ -85,22 +86,21 @@ func ClientAddr() Key { return ClientAddrBehind(keys.Client{}) }
 // X-Forwarded-For. See [keys.Client.Key].
 func ClientAddrBehind(client keys.Client) Key {
 	client.TrustedProxies = slices.Clone(client.TrustedProxies)
-	whole := keys.Client{TrustedProxies: client.TrustedProxies, IPv6Prefix: wholeAddress}
-	return Key{subject: addressSubject, disclosed: true, err: client.Validate(), read: clientAddress(client), whole: clientAddress(whole), prefix: client.IPv6Prefix}
+	return Key{
+		subject: addressSubject, disclosed: true, err: client.Validate(), prefix: client.IPv6Prefix,
+		read: clientAddress(client, client.Key), whole: clientAddress(client, guard.WholeClient(client)),
+	}
 }
 
-const (
-	addressSubject                 = "client's address"
-	wholeAddress   keys.IPv6Prefix = 128
-)
+const addressSubject = "client's address"
 
-func clientAddress(client keys.Client) func(*request) (string, error) {
+func clientAddress(client keys.Client, find guard.ClientFinder) func(*request) (string, error) {
 	return func(r *request) (string, error) {
 		var forwardedFor []string
 		if len(client.TrustedProxies) > 0 {
 			forwardedFor = r.Header["X-Forwarded-For"]
 		}
-		key, err := client.Key(r.RemoteAddr, forwardedFor)
+		key, err := find(r.RemoteAddr, forwardedFor)
 		if err == nil {
 			return key, nil
 		}
@@ -222,7 +222,7 @@ func (k Key) Email() Key { return k.fold(keys.Email, "is not an email address").
 func (k Key) Address() Key {
 	const fault = "is not an IP address"
 	folded := k.fold(keys.Address, fault)
-	folded.whole = k.fold(wholeAddress.Address, fault).read
+	folded.whole = k.fold(guard.WholeAddress, fault).read
 	return folded
 }
 

@@ -8,6 +8,7 @@
 //
 //	d, err := login.Allow(ctx, policy.Fields{"account": name, "ip": r.RemoteAddr})
 //
-// Start with [Load], [File.Open] and [Limiter.Allow]. A program whose rules are
-// fixed in its code needs only [rollcap.New].
+// Start with [Load], [File.Open] and [Limiter.Allow]. [Watch] opens a limiter that
+// follows edits of its file, and packages httplimit and grpclimit make middleware from
+// either kind. A program whose rules are fixed in its code needs only [rollcap.New].
 package policy

@@ -42,9 +42,5 @@ func (f *File) Open(ctx context.Context, name string, logs store.Store) (*Limite
 	if err != nil {
 		return nil, err
 	}
-	limiter, err := policy.Open(ctx, logs, nil)
-	if err != nil {
-		return nil, err
-	}
-	return &Limiter{policy: policy, inputs: policy.Inputs(), limiter: limiter, cost: 1}, nil
+	return open(ctx, policy, logs)
 }

@@ -2,39 +2,35 @@ package policy
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/rollcap/rollcap"
-	engine "github.com/rollcap/rollcap/internal/policy"
-	"github.com/rollcap/rollcap/internal/reply"
+	"github.com/rollcap/rollcap/internal/guard"
 )
 
 // Fields are a request's values by name. Names match in any case, an empty value counts
 // as missing, and fields that the policy does not read are ignored.
 type Fields map[string]string
 
-// A Decision is the answer to a request. The zero Decision, which comes with every
-// error, refuses.
-type Decision struct {
-	rollcap.Decision
-	// RefusedBy names the rules that refused the request, in rule order.
-	RefusedBy []string
-	// WouldRefuse names the shadow rules that would have refused it.
-	WouldRefuse []string
-}
-
-// A Limiter judges requests by one policy. It comes from [File.Open], and is safe for
-// concurrent use.
+// A Limiter judges requests by one policy. It comes from [File.Open] or [Watch], and is
+// safe for concurrent use. To put it in front of handlers, pass it to FromPolicy in
+// package httplimit or grpclimit.
 //
 // A field that is missing, or whose value is not of its kind, is a [rollcap.ErrInvalid]
 // that names the field and never quotes the value. Other errors are those of a
 // [rollcap.Limiter].
 type Limiter struct {
-	policy  *engine.Policy
-	inputs  []engine.Field
-	limiter *rollcap.Limiter
-	cost    int
+	handle
+	shared *shared
+
+	cost int
+	// hasCost tells a settle that WithCost was called.
+	hasCost bool
+	id      string
+	explain bool
 }
+
+// handle lets the middleware reach the policy. The alias keeps it out of the public API.
+type handle = guard.Handle
 
 // Allow judges a request and, if it fits every rule that applies, records it in them all.
 func (l *Limiter) Allow(ctx context.Context, fields Fields) (Decision, error) {
@@ -48,65 +44,94 @@ func (l *Limiter) Peek(ctx context.Context, fields Fields) (Decision, error) {
 	return d, err
 }
 
-// Reserve is Allow with an admission that can be refunded, as in
-// [rollcap.Limiter.Reserve].
+// Reserve is Allow with an admission that can be given to [Limiter.Refund] or
+// [Limiter.Settle], as in [rollcap.Limiter.Reserve].
 func (l *Limiter) Reserve(ctx context.Context, fields Fields) (Decision, rollcap.Reservation, error) {
 	return l.decide(ctx, fields, rollcap.Request{Reserve: true})
 }
 
+// Refund is [rollcap.Reservation.Refund], and also works long after a reload.
+func (l *Limiter) Refund(ctx context.Context, reservation rollcap.Reservation) error {
+	return l.shared.live.Refund(ctx, reservation)
+}
+
+// Settle replaces a reservation's estimates with true costs of 0 or more, as in
+// [rollcap.Reservation.SettleEach]. A rule with a cost field takes its cost from fields,
+// and any other from [Limiter.WithCost]. A rule that is given none keeps its estimate, and
+// a cost that no rule of the policy takes is a [rollcap.ErrInvalid].
+func (l *Limiter) Settle(ctx context.Context, reservation rollcap.Reservation, fields Fields) (settlement rollcap.Settlement, err error) {
+	v := l.shared.current.Load()
+	values, err := v.values(fields)
+	if err != nil {
+		return settlement, err
+	}
+	var cost *int
+	if l.hasCost {
+		cost = &l.cost
+	}
+	err = l.shared.live.Finish(reservation, func(r rollcap.Reservation) error {
+		costs, err := v.TrueCosts(r.Rules(), values, cost)
+		if err == nil {
+			settlement, err = r.SettleEach(ctx, costs)
+		}
+		return err
+	})
+	return settlement, err
+}
+
+// Charge records a request's cost in the rules that have "charge: after", and is never
+// refused. A policy without such a rule is a [rollcap.ErrInvalid].
+func (l *Limiter) Charge(ctx context.Context, fields Fields) (Decision, error) {
+	d, _, err := l.decide(ctx, fields, rollcap.Request{Charge: true})
+	return d, err
+}
+
 // WithCost returns a view of the limiter in which each request counts as cost units, 1
-// or more. A rule with a cost field charges that field's value instead. The view shares
+// or more. A rule with a cost field charges that field's value instead. A view shares
 // everything else with the limiter.
 func (l *Limiter) WithCost(cost int) *Limiter {
 	view := *l
-	view.cost = cost
+	view.cost, view.hasCost = cost, true
 	return &view
 }
 
-// Close releases the limiter and all its views. A store that was given to [File.Open]
-// stays open.
-func (l *Limiter) Close() error { return l.limiter.Close() }
+// WithID returns a view for one request and its retries, as [rollcap.Limiter.WithID] does.
+// An id is a free pass for whoever chooses it: never take one from a client.
+func (l *Limiter) WithID(id string) *Limiter {
+	view := *l
+	view.id = id
+	return &view
+}
+
+// WithExplain returns a view whose decisions list the usage of each rule in Rules.
+func (l *Limiter) WithExplain() *Limiter {
+	view := *l
+	view.explain = true
+	return &view
+}
+
+// Close releases the limiter and all its views, and stops following its file. A store
+// that it was given stays open.
+func (l *Limiter) Close() error { return l.shared.close() }
 
 // decide gives the request its checks and judges it.
 func (l *Limiter) decide(ctx context.Context, fields Fields, request rollcap.Request) (Decision, rollcap.Reservation, error) {
-	values, err := l.values(fields)
+	v := l.shared.current.Load()
+	values, err := v.values(fields)
 	if err != nil {
 		return Decision{}, rollcap.Reservation{}, err
 	}
-	request.Checks, err = l.policy.AppendChecks(nil, values, l.cost)
+	if request.Charge {
+		request.Checks, err = v.AppendCharges(nil, values, l.cost)
+	} else {
+		request.Checks, err = v.AppendChecks(nil, values, l.cost)
+	}
 	if err != nil {
 		return Decision{}, rollcap.Reservation{}, err
 	}
 	var result rollcap.Result
-	if err := l.limiter.Do(ctx, request, &result); err != nil {
+	if err := v.guarded.Limiter.WithID(l.id).Do(ctx, request, &result); err != nil {
 		return Decision{}, rollcap.Reservation{}, err
 	}
-	refusedBy, wouldRefuse := l.policy.Refusals(request.Checks, result.Checks)
-	d := Decision{Decision: result.Decision, RefusedBy: l.ruleNames(refusedBy), WouldRefuse: l.ruleNames(wouldRefuse)}
-	return d, result.Reservation, nil
-}
-
-// values picks out the fields that the policy reads. A map has no order, so two
-// spellings of one name must agree, or the key would be chosen at random.
-func (l *Limiter) values(fields Fields) (engine.Values, error) {
-	values := make(engine.Values, len(l.inputs))
-	for i, input := range l.inputs {
-		for name, text := range fields {
-			if text == "" || !input.Named(name) {
-				continue
-			}
-			if values[i].Text != "" && values[i].Text != text {
-				return nil, fmt.Errorf("%w: field %q is given twice, in different cases", rollcap.ErrInvalid, input.Name)
-			}
-			values[i] = engine.Value{Name: input.Name, Text: text}
-		}
-	}
-	return values, nil
-}
-
-func (l *Limiter) ruleNames(rules reply.RuleSet) (names []string) {
-	for i := range rules.All() {
-		names = append(names, l.policy.Rules[i].Name)
-	}
-	return names
+	return v.decision(request.Checks, &result, l.explain), result.Reservation, nil
 }

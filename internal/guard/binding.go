@@ -183,6 +183,3 @@ func containsName(names []string, name string) bool {
 func invalidf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", rollcap.ErrInvalid, fmt.Sprintf(format, args...))
 }
-
-// ErrOwnPrefix is for a field whose source has an IPv6 prefix, which would have no effect.
-var ErrOwnPrefix = invalidf("the policy file chooses the IPv6 prefix, by a kind such as ip/64: leave IPv6Prefix unset")

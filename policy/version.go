@@ -1,0 +1,125 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/guard"
+	engine "github.com/rollcap/rollcap/internal/policy"
+)
+
+// A version is a policy as one reading of its file had it.
+type version struct {
+	*engine.Policy
+	inputs []engine.Field
+	// guarded is the same policy for the middleware, and has its limiter once it is open.
+	guarded *guard.Policy
+}
+
+func newVersion(p *engine.Policy) *version {
+	v := &version{Policy: p, inputs: p.Inputs(), guarded: &guard.Policy{}}
+	for i := range p.Rules {
+		rule := &p.Rules[i]
+		v.guarded.Rules = append(v.guarded.Rules, guard.Rule{Rule: rule.Rule, Public: rule.Public, CostField: rule.CostField})
+	}
+	for _, field := range v.inputs {
+		if v.admissionReads(field) {
+			v.guarded.Inputs = append(v.guarded.Inputs, guard.Input{Name: field.Name, Enforced: p.Enforces(field.Name), Unsafe: v.checkSafeFromClient(field)})
+		}
+	}
+	v.guarded.NewChecker = v.newChecker
+	return v
+}
+
+// readings yields each use that the rules make of a field, and the rule that makes it.
+func (v *version) readings(field engine.Field) iter.Seq2[engine.Input, *engine.Rule] {
+	return func(yield func(engine.Input, *engine.Rule) bool) {
+		for i := range v.Rules {
+			for _, input := range v.Rules[i].Uses() {
+				if field.Named(input.Source()) && !yield(input, &v.Rules[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// admissionReads is false for a field that is only the cost of rules that charge afterwards.
+func (v *version) admissionReads(field engine.Field) bool {
+	for reading, rule := range v.readings(field) {
+		if !rule.ChargeAfter || reading.Role != engine.RoleCost {
+			return true
+		}
+	}
+	return false
+}
+
+// checkSafeFromClient returns an error if a field must not be taken as the client sent it.
+func (v *version) checkSafeFromClient(field engine.Field) error {
+	if slices.ContainsFunc(v.ProxySets, field.Named) {
+		return fmt.Errorf("the policy trusts field %q, but a client can send that header: add it to the guard's Fields, "+
+			"from what the program has authenticated or from a header that your proxy overwrites", field.Name)
+	}
+	for reading := range v.readings(field) {
+		if field.Named("ip") && reading.Kind != engine.IP { // A connection's address has its port.
+			return fmt.Errorf("field %q would differ on each connection: give it the kind ip", reading.Name)
+		}
+		alone := engine.Rule{Key: []engine.Field{reading.Field}}
+		if err := alone.CheckHTTPKinds(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *version) newChecker() guard.Checker {
+	values := make(engine.Values, len(v.guarded.Inputs))
+	for i, input := range v.guarded.Inputs {
+		values[i].Name = input.Name
+	}
+	return func(dst []rollcap.Check, texts []string, cost int) ([]rollcap.Check, int, error) {
+		for i := range values {
+			values[i].Text = texts[i]
+		}
+		checks, err := v.AppendChecks(dst, values, cost)
+		for i := range values {
+			values[i].Text = "" // A checker is pooled, and must not keep keys.
+		}
+		if err != nil {
+			return checks, indexOfBadField(values, err), err
+		}
+		return checks, -1, nil
+	}
+}
+
+func indexOfBadField(values engine.Values, err error) int {
+	bad, ok := errors.AsType[*engine.FieldError](err)
+	if !ok {
+		return -1
+	}
+	return slices.IndexFunc(values, func(v engine.Value) bool { return engine.Field{Name: bad.Field}.Named(v.Name) })
+}
+
+// values picks out the fields that the policy reads. A map has no order, so two
+// spellings of one name must agree, or the key would be chosen at random.
+func (v *version) values(fields Fields) (engine.Values, error) {
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	values := make(engine.Values, len(v.inputs))
+	for i, input := range v.inputs {
+		for name, text := range fields {
+			if text == "" || !input.Named(name) {
+				continue
+			}
+			if values[i].Text != "" && values[i].Text != text {
+				return nil, fmt.Errorf("%w: field %q is given twice, in different cases", rollcap.ErrInvalid, input.Name)
+			}
+			values[i] = engine.Value{Name: input.Name, Text: text}
+		}
+	}
+	return values, nil
+}
