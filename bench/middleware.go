@@ -82,6 +82,8 @@ func compareMiddleware() {
 			}
 		}
 	}
+	fmt.Println()
+	compareMiddlewareFromFile()
 }
 
 func compareMiddlewareOn(name string, clients spread, p path) {
