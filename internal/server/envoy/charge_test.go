@@ -94,6 +94,7 @@ func TestARefusalStartsABan(t *testing.T) {
 	s.ask(ok, hits(10, "account=a"))
 	for range 2 {
 		r := s.ask(over, entries("user=kai"), hits(0, "account=a"))
+		contains(t, string(r.RawBody), `,"banned":true}`)
 		wait, _ := strconv.Atoi(header(r, "retry-after"))
 		equal(t, min(int64(wait), r.Statuses[0].DurationUntilReset.Seconds, r.Statuses[1].DurationUntilReset.Seconds) > 23*3600, true)
 	}

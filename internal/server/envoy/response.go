@@ -35,6 +35,9 @@ func (c *call) response() *rls.RateLimitResponse {
 		response.ResponseHeadersToAdd = refusalHeaders
 		addHeader(response, "retry-after", reply.RetryAfter(result.RetryAfter))
 		response.RawBody = reply.AppendOverLimit(make([]byte, 0, 256), result.RetryAfter, reply.SlowestRules(checks, result), "")
+		if reply.SlowestBanned(checks, result) {
+			response.RawBody = reply.MarkBanned(response.RawBody)
+		}
 	}
 	rateLimit, policies := c.policy.PublicHeaders(checks, result)
 	addHeader(response, "ratelimit", rateLimit)

@@ -71,7 +71,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if seconds != "" {
 		w.Header().Set("Retry-After", seconds)
 	}
-	refuse(w, r, httplimit.Refusal{Status: http.StatusTooManyRequests, RetryAfter: result.RetryAfter, Rules: reply.SlowestRules(checks, &result)})
+	refuse(w, r, httplimit.Refusal{
+		Status: http.StatusTooManyRequests, RetryAfter: result.RetryAfter,
+		Rules: reply.SlowestRules(checks, &result), Banned: reply.SlowestBanned(checks, &result),
+	})
 }
 
 // judge never gives the request an id, which would be a free pass for the client that chose it.

@@ -72,6 +72,7 @@ func TestARefusalStartsABan(t *testing.T) {
 	b.ask(204)
 	for range 2 {
 		r := b.ask(429)
+		contains(t, r.body, `"banned":true`)
 		if wait, _ := strconv.Atoi(r.header.Get("Retry-After")); wait <= 23*3600 {
 			t.Errorf("Retry-After is %q", r.header["Retry-After"])
 		}
@@ -83,5 +84,14 @@ func TestNothingInARequestIsARequestID(t *testing.T) {
 	b := startBackend(t, testToken, site("{"+once))
 	for _, status := range []int{204, 429} {
 		expect(t, status, b.Listener.Addr().String(), "POST /v1/policies/site/auth?id=1", withToken, "Id: 1", "X-Request-Id: 1", "Idempotency-Key: 1")
+	}
+}
+
+func TestARequestThatNoRuleAppliesToIsCounted(t *testing.T) {
+	b := startBackend(t, testToken, site("{when: {path: /a}, "+once))
+	b.ask(204, "X-Forwarded-Uri: /a")
+	b.ask(204, "X-Forwarded-Uri: /b")
+	if unmatched := b.counts("site").Unmatched.Load(); unmatched != 1 {
+		t.Errorf("%d requests were unmatched, want 1", unmatched)
 	}
 }
