@@ -66,13 +66,13 @@ func (c *call) readCharge() {
 			if d.hits == 0 || !d.candidates.Has(index) || !d.hasKey(rule) {
 				continue
 			}
-			d.statesCost = d.statesCost || d.statesHits || d.hasCostField(rule)
 			asked, err := c.chargeClaim(index, d)
 			if err != nil && !rule.Shadow {
 				c.note(err)
 			}
 			if asked.Key != "" {
 				c.charge.add(rule, asked, i)
+				d.charged = d.charged || !rule.Shadow && d.statesCost(rule)
 			}
 		}
 	}
@@ -144,7 +144,7 @@ func (c *call) claimAdmission(index int) error {
 // alone, it would leave the rule limiting nothing.
 func (d *descriptor) asksForRoom(rule *policy.Rule) bool {
 	if rule.ChargeAfter {
-		return d.hits == 0 || !d.statesHits && !d.hasCostField(rule)
+		return !d.statesCost(rule)
 	}
 	return rule.CostField == "" || rule.Optional || d.hasCostField(rule)
 }
@@ -166,12 +166,24 @@ func (c *call) admissionClaim(index int, d *descriptor) (policy.Claim, error) {
 // onlyCharges reports whether the call is the one that Envoy makes after a reply. It has
 // only the descriptors of true costs, so the other rules must not miss their fields.
 func (c *call) onlyCharges() bool {
+	if !c.policy.ChargesAfter() || c.admission.enforced() > 0 {
+		return false
+	}
 	for i := range c.descriptors {
-		if !c.descriptors[i].statesCost {
+		if !c.statesAnyCost(&c.descriptors[i]) {
 			return false
 		}
 	}
-	return c.admission.enforced() == 0
+	return true
+}
+
+func (c *call) statesAnyCost(d *descriptor) bool {
+	for i := range c.policy.Rules {
+		if d.statesCost(&c.policy.Rules[i]) {
+			return true
+		}
+	}
+	return false
 }
 
 // explainUnmatched returns an error for a rule that judges no descriptor, unless the rule is

@@ -2,6 +2,7 @@ package envoy
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"testing"
 
@@ -85,6 +86,21 @@ func TestZeroHitsOnAnotherRuleAreASetUpError(t *testing.T) {
 			left(t, s.ask(ok, entries("account=a"), hits(0, "account=a kind=tokens")), 7, 600)
 		}
 	}
+}
+
+func TestACostThatNoRuleTakesIsNoMistake(t *testing.T) {
+	rules := []string{perUser}
+	for i := range 8 {
+		rules = append(rules, fmt.Sprintf("{name: m%d, key: account, limit: 9, window: 1h, charge: after, when: {model: m%[1]d}}", i))
+		s := start(t, rules...)
+		s.ask(ok, hits(5, "account=a model=free"))
+		equal(t, s.counts().Allowed.Load()+s.counts().Charged.Load(), 0)
+	}
+}
+
+func TestAShadowChargeHidesNoField(t *testing.T) {
+	s := start(t, "{key: ip, limit: 0, window: 1h, when: {account: null}}", "{key: account, limit: 9, window: 1h, charge: after, shadow: true}")
+	s.ask(ok, entries("ip=192.0.2.1"), hits(2, "account=a"))
 }
 
 func TestARefusalStartsABan(t *testing.T) {

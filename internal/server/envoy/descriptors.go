@@ -23,8 +23,8 @@ type descriptor struct {
 	hits   int
 	// statesHits is false if hits is only Envoy's default of 1.
 	statesHits bool
-	// statesCost is set if the descriptor brings a true cost for a "charge: after" rule.
-	statesCost bool
+	// charged is set once a rule other than a shadow has taken a true cost from it.
+	charged bool
 	// candidates are the rules that may apply to it.
 	candidates reply.RuleSet
 }
@@ -71,6 +71,12 @@ func (d *descriptor) hasKey(rule *policy.Rule) bool {
 // hasCostField reports whether the rule has a cost field, and the descriptor a value for it.
 func (d *descriptor) hasCostField(rule *policy.Rule) bool {
 	return rule.CostField != "" && d.values.Get(rule.CostField) != ""
+}
+
+// statesCost reports whether the descriptor has a key and a true cost for a "charge: after"
+// rule, whatever the rule's conditions.
+func (d *descriptor) statesCost(rule *policy.Rule) bool {
+	return rule.ChargeAfter && d.hits > 0 && (d.statesHits || d.hasCostField(rule)) && d.hasKey(rule)
 }
 
 // hasOtherKey reports whether two descriptors differ in a field of the rule's key that both have.
@@ -122,7 +128,7 @@ func (c *call) valueElsewhere(rule *policy.Rule, d *descriptor, name string) (va
 		other := &c.descriptors[i]
 		text := other.values.Get(name)
 		// An entry that marks a descriptor for a "charge: after" rule says nothing of the rest.
-		marked := !rule.ChargeAfter && (other.hits == 0 || other.statesCost)
+		marked := !rule.ChargeAfter && (other.hits == 0 || other.charged)
 		if text == "" || marked || d.hasOtherKey(rule, other) {
 			continue
 		}
