@@ -38,6 +38,7 @@ var commandsNotRun = []struct{ pattern, reason string }{
 	{`^sudo `, "it needs systemd, and changes the machine"},
 	{`^docker |^export ROLLCAP_\w+=\$\(openssl `, "it needs a Docker engine, or prepares for a command that does"},
 	{`^node examples/gateway/`, "TestTheTokenGateway runs it, with a model to call"},
+	{`^kubectl |^export METRICS_TOKEN=`, "it needs a Kubernetes cluster"},
 	{`^envoy `, "Envoy is not among the programs that .ci/run installs"},
 }
 
