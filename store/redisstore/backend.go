@@ -136,11 +136,18 @@ func (b *backend) doInOneStep(d *deadline, request *remote.Request) error {
 	if !b.layout.inOneSlot(request.Logs) {
 		return errMustSplit
 	}
-	s := &step{op: request.Op, ticket: request.Call.Ticket, wantNextFree: request.Call.WantNextFree, logs: request.Logs}
+	call, logs := request.Call, request.Logs
+	if last := len(logs) - 1; logs[last].Mode == store.Once {
+		logs = append(logs[last:len(logs):len(logs)], logs[:last]...)
+	}
+	s := &step{op: request.Op, ticket: call.Ticket, replaces: call.Replaces, wantNextFree: call.WantNextFree, logs: logs, startsBans: true}
 	if err := b.runPastHolds(d, s); err != nil {
 		return err
 	}
-	request.Entries = s.entries
+	request.Entries, call.Repeated = s.entries, s.repeated
+	if s.repeated {
+		call.Ticket = s.receipt.ticket
+	}
 	return s.notRecorded
 }
 

@@ -12,21 +12,8 @@ import (
 // stored, so it may change together with the script.
 const (
 	headerBytes = 24
-	checkBytes  = 40
+	checkBytes  = 51
 )
-
-// The modes of a check. lua/check.lua says what each means for its step.
-const (
-	modeEnforce = iota
-	modeShadow
-)
-
-func modeOf(log *remote.Log) byte {
-	if log.Shadow {
-		return modeShadow
-	}
-	return modeEnforce
-}
 
 // A check's first byte says what the quick path of lua/batch.lua may do with it.
 const (
@@ -34,17 +21,26 @@ const (
 	quickConfirm
 	quickPeek
 	quickSpend
+	// These two are a quickSpend and a quickPeek if the log does not exist.
+	quickOnce
+	quickBan
 )
 
 func quickKind(op remote.Op, log *remote.Log) byte {
-	isSimple := modeOf(log) == modeEnforce && log.Cost == 1 && log.Limit > 0 && log.Retain == log.Window
+	isSimple := !log.Shadow && log.Since == 0 && log.Cost == 1 && log.Limit > 0 && log.Retain == log.Window
 	switch {
 	case op == confirm:
 		return quickConfirm
-	case op == remote.Peek && isSimple:
+	case !judges(op):
+	case log.Mode == store.Ban && log.Limit == 1:
+		return quickBan
+	case !isSimple:
+	case log.Mode == store.CheckOnly || log.Mode == store.Enforce && op == remote.Peek:
 		return quickPeek
-	case op == remote.Spend && isSimple:
+	case log.Mode == store.Enforce && op == remote.Spend:
 		return quickSpend
+	case log.Mode == store.Once && log.Limit == 1 && op == remote.Spend:
+		return quickOnce
 	}
 	return notQuick
 }
@@ -71,8 +67,9 @@ func (b *backend) appendHeader(input []byte) []byte {
 }
 
 // appendCheck encodes the check of the step's ith log, whose key is KEYS[keyIndex].
-// Unless mayAdmit is set, a step that would spend only peeks.
-func (s *step) appendCheck(input []byte, i, keyIndex int, mayAdmit bool) []byte {
+// Unless mayAdmit is set, a step that would spend only peeks. A ban's lengths are
+// ARGV[bansIndex].
+func (s *step) appendCheck(input []byte, i, keyIndex, bansIndex int, mayAdmit bool) []byte {
 	log := &s.logs[i]
 	op, limit := s.op, log.Limit
 	if op == remote.List {
@@ -82,16 +79,39 @@ func (s *step) appendCheck(input []byte, i, keyIndex int, mayAdmit bool) []byte 
 		op = remote.Peek
 	}
 	cost := min(log.Cost, store.MaxLimit+1) // this fits 32 bits, and is above every limit
+	// A step that records nothing may still write a repeat's id again, or start a ban.
+	mayWrite := spends(s.op)
+	if log.Mode == store.Ban {
+		cost, mayWrite = int64(bansIndex), s.startsBans && spends(op)
+	}
+	quick := quickKind(op, log)
+	if s.apart {
+		quick = notQuick
+	}
 
-	input = append(input, quickKind(op, log), s.position(i), boolByte(s.wantNextFree))
+	input = append(input, quick, s.position(i), boolByte(s.wantNextFree && hasLimit(log.Check)))
 	input = binary.LittleEndian.AppendUint16(input, uint16(keyIndex))
 	input = appendNumbers(input, log.Window)
 	input = binary.LittleEndian.AppendUint32(input, uint32(limit))
 	// Only the general path reads these.
-	input = append(input, byte(op), modeOf(log), boolByte(s.hold))
+	input = append(input, byte(op), byte(log.Mode), boolByte(log.Shadow), boolByte(s.hold), boolByte(s.apart), boolByte(mayWrite))
 	input = appendNumbers(input, log.Retain)
 	input = binary.LittleEndian.AppendUint32(input, uint32(cost))
+	if log.Mode == store.Replace {
+		input = binary.BigEndian.AppendUint64(input, uint64(s.replaces))
+	} else {
+		input = appendNumbers(input, log.Since)
+	}
 	return binary.BigEndian.AppendUint64(input, uint64(s.ticket))
+}
+
+// encodeBans returns the argument that has a rule's bans.
+func encodeBans(bans *store.Bans) string {
+	data := appendNumbers(make([]byte, 0, 8*(1+store.MaxBanLengths)), bans.Remember.Microseconds())
+	for _, length := range bans.Lengths {
+		data = appendNumbers(data, length.Microseconds())
+	}
+	return string(data)
 }
 
 // appendNumbers encodes integers as doubles, which are the only numbers that Lua has.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/digest"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
@@ -59,10 +60,13 @@ func (hist *history) observeWrites(c *scriptCall, ranAfter int64) {
 	hist.writes++
 	for _, s := range c.steps {
 		log := &s.logs[0]
+		if log.Mode == store.Once && len(s.logs) > 1 {
+			log = &s.logs[1]
+		}
 		switch {
 		case s.op == remote.Reset:
 			hist.newest = admission{}
-		case s.op == remote.Spend && s.wrote() && !s.hold && !log.Shadow:
+		case s.op == remote.Spend && s.wrote() && !s.hold && !s.refused && !s.repeated && !log.Shadow && log.Mode == store.Enforce:
 			hist.newest = admission{log.Digest, ranAfter + log.Window}
 		}
 	}

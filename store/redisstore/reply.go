@@ -44,6 +44,8 @@ func (r *reply) nextWait() int64 {
 //	Refund                1 if it took back an entry that was in the window, or else 0
 //	release               1 if the log has entries but not the hold, or else 0
 //	Reset, confirm        0
+//
+// For a receipt, release and confirm answer 1 if it is not the ticket's hold.
 func (s *step) readAnswers(r *reply) bool {
 	s.outcome = outcome{}
 	for i := range s.logs {
@@ -60,29 +62,73 @@ func (s *step) readAnswers(r *reply) bool {
 			}
 		case s.op == remote.Refund:
 			log.Refunded = first == 1
-		case first == 1 && !log.Shadow: // a shadow rule that was full took no hold
+		case log.Mode == store.Once:
+			s.lostReceipt = first == 1
+		case first == 1 && !log.Shadow && !s.apart: // a shadow rule that was full took no hold
 			s.missingHoldRetain = max(s.missingHoldRetain, log.Retain)
 		}
 	}
 	return *r != nil
 }
 
-// readVerdict reads what follows a log's room before the step. If the cost does not fit,
-// that is the wait and whether only holds cause it. Then comes the time until the log has
-// more room, if the step asked for it.
-func (s *step) readVerdict(log *remote.Log, room int64, r *reply) {
-	log.Verdict = store.Verdict{Room: room}
-	if room < log.Cost {
-		log.Wait = r.nextWait()
-		onlyHolds := r.next() == 1
-		if log.Refuses() {
-			s.onlyHoldsRefuse = onlyHolds && (s.onlyHoldsRefuse || !s.refused)
-			s.refused = true
+// readVerdict reads the answer to a check that begins with a number. lua/modes.lua
+// describes those of an id and a ban.
+func (s *step) readVerdict(log *remote.Log, first int64, r *reply) {
+	log.Verdict, log.OnlyHoldsRefuse = store.Verdict{}, false
+	if s.apart && log.Mode < store.Once { // the answer begins with whether the log has the ticket
+		if first == 1 {
+			s.repeated = true
+			return
 		}
+		first = r.next()
+	}
+	switch log.Mode {
+	case store.Replace:
+	case store.Once:
+		s.repeated = first == 0
+		if s.repeated {
+			s.receipt = receipt{heldUnits: r.next(), ticket: store.Ticket(r.next())<<32 | store.Ticket(r.next())}
+		}
+	case store.Ban:
+		s.readBan(log, first, r)
+	default:
+		s.readRoom(log, first, r)
+	}
+	if s.repeated {
+		log.Wait = 0
+	}
+	if log.Refuses() {
+		s.onlyHoldsRefuse = log.OnlyHoldsRefuse && (s.onlyHoldsRefuse || !s.refused)
+		s.refused = true
+	}
+}
+
+// readRoom reads what follows a log's room before the step. If the cost must fit and does
+// not, that is the wait and whether only holds cause it. Then comes the time until the log
+// has more room, if the step asked for it.
+func (s *step) readRoom(log *remote.Log, room int64, r *reply) {
+	log.Room = room
+	if room < log.Cost && log.Mode != store.RecordOnly {
+		log.Wait = r.nextWait()
+		log.OnlyHoldsRefuse = r.next() == 1
 	}
 	if s.wantNextFree {
 		log.NextFree = r.nextWait()
 	}
+}
+
+func (s *step) readBan(log *remote.Log, state int64, r *reply) {
+	const free, earned = 1, 2
+	var left int64
+	if state != free {
+		left = r.next()
+	}
+	if left <= 0 {
+		log.Room = store.AnyRoom
+		return
+	}
+	log.Wait, log.NextFree = left, left
+	s.startedBan = s.startedBan || state == earned
 }
 
 // finishVerdicts brings the verdicts up to date once the whole request is done. The
@@ -92,12 +138,15 @@ func finishVerdicts(request *remote.Request) {
 	if !judges(request.Op) {
 		return
 	}
-	recorded := spends(request.Op) && decision.Admitted(request.Call)
+	recorded := spends(request.Op) && !request.Call.Repeated && decision.Admitted(request.Call)
 	for i := range request.Logs {
 		log := &request.Logs[i]
 		switch {
-		case recorded && log.Wait == 0:
-			log.Room -= log.Cost
+		case log.Mode == store.Once:
+			log.Verdict = store.Verdict{Room: store.AnyRoom}
+		case !hasLimit(log.Check):
+		case recorded && log.Wait == 0 && addsEntry(log.Check):
+			log.Room = max(log.Room-log.Cost, 0)
 		case log.Room == log.Limit && log.Limit > 0: // the log is still empty
 			log.NextFree = 0
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
@@ -48,7 +49,7 @@ var luaStrings = map[string]string{
 
 	// The parts of an encoded check that the quick and general paths read.
 	"QUICK_CHECK": "<BBBHdI4",
-	"CHECK":       "<xxBHdI4BBBdI4",
+	"CHECK":       "<xxBHdI4BBBBBBdI4d",
 }
 
 // luaNumbers returns the batch script's numeric constants.
@@ -64,13 +65,18 @@ func luaNumbers(sizes runSizes) map[string]int {
 		"ONE_HOLD_BYTES": 39,
 
 		// An encoded check. See encode.go.
-		"CHECK_BYTES": checkBytes, "TICKET_AT": checkBytes - 8,
+		"CHECK_BYTES": checkBytes, "REPLACES_AT": checkBytes - 16, "TICKET_AT": checkBytes - 8,
 		"NOT_QUICK": notQuick, "QUICK_CONFIRM": quickConfirm, "QUICK_PEEK": quickPeek, "QUICK_SPEND": quickSpend,
-		"NOT_LAST": notLast, "LAST_OF_HOLD": lastOfHold,
-		"ENFORCE": modeEnforce, "SHADOW": modeShadow,
+		"QUICK_BAN": quickBan,
+		"NOT_LAST":  notLast, "LAST_OF_HOLD": lastOfHold,
+		"ENFORCE": int(store.Enforce), "CHECK_ONLY": int(store.CheckOnly), "RECORD_ONLY": int(store.RecordOnly),
+		"REPLACE": int(store.Replace), "ONCE": int(store.Once), "BAN": int(store.Ban),
 		"SPEND": int(remote.Spend), "RESERVE": int(remote.Reserve), "PEEK": int(remote.Peek),
 		"REFUND": int(remote.Refund), "RESET": int(remote.Reset), "LIST": int(remote.List),
 		"CONFIRM": int(confirm), "RELEASE": int(release),
+
+		// How a check refuses its step. See lua/batch.lua.
+		"FOR_NOW": 1, "FINAL": 2, "STOP": 3,
 
 		// The reply. See reply.go.
 		"NEVER": -1, "DAMAGED": -1,

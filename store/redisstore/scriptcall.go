@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/digest"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
@@ -41,8 +42,8 @@ func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr err
 	}
 	checks := countChecks(c.steps)
 
-	// The arguments are the command's name, the script, the number of keys, the keys and
-	// the input.
+	// The arguments are the command's name, the script, the number of keys, the keys,
+	// the input and each different list of bans.
 	const firstKey = 3
 	args := make([]any, firstKey, firstKey+checks+1)
 	input := b.appendHeader(make([]byte, 0, headerBytes+checks*checkBytes))
@@ -50,6 +51,7 @@ func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr err
 	keys.Grow(checks * usualKeyBytes)
 	type use struct{ keyIndex, offset int }
 	firstUses := make(map[digest.Digest]use, checks)
+	var bans banLists
 	for _, s := range c.steps {
 		for i := range s.logs {
 			log, offset := s.logs[i].Digest, len(input)
@@ -59,7 +61,7 @@ func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr err
 				first = use{keyIndex: len(args) - firstKey, offset: offset}
 				firstUses[log] = first
 			}
-			input = s.appendCheck(input, i, first.keyIndex, c.cannotAdmit == nil)
+			input = s.appendCheck(input, i, first.keyIndex, bans.index(s.logs[i].Bans), c.cannotAdmit == nil)
 			if repeated {
 				// Only the general path lets one check see what another has recorded.
 				input[first.offset], input[offset] = notQuick, notQuick
@@ -72,8 +74,28 @@ func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr err
 		args[0], args[1] = "eval", &script.source
 	}
 	args[2] = len(args) - firstKey
-	c.reply = redis.NewStringCmd(ctx, append(args, input)...)
+	args = append(args, input)
+	for _, list := range bans {
+		args = append(args, list)
+	}
+	c.reply = redis.NewStringCmd(ctx, args...)
 	return unretried{c.reply}
+}
+
+// banLists are the arguments that follow a script call's input.
+type banLists []string
+
+// index returns where in ARGV the bans are, and adds them if they are new.
+func (l *banLists) index(bans *store.Bans) int {
+	if bans == nil {
+		return 0
+	}
+	list := encodeBans(bans)
+	i := slices.Index(*l, list)
+	if i < 0 {
+		i, *l = len(*l), append(*l, list)
+	}
+	return 2 + i
 }
 
 func countChecks(steps []*step) (checks int) {
@@ -95,7 +117,9 @@ func (c *scriptCall) deliver(l layout, replicationErr error) {
 			s.err = errShortReply
 		case s.damaged:
 			s.err = damageError(l, s.logs)
-		case s.refused: // it wrote nothing
+		case s.refused: // it stays a refusal even if the replicas lack a ban that it started
+		case s.repeated && spends(s.op): // a full server can still tell that it is one
+			s.err = replicationErr
 		case spends(s.op) && c.cannotAdmit != nil:
 			s.notRecorded = c.cannotAdmit
 		case s.needsReplicas():

@@ -20,13 +20,20 @@ func judges(op remote.Op) bool { return spends(op) || op == remote.Peek }
 // A step is a request, or part of one, whose logs lie in one slot. The script performs
 // it atomically.
 type step struct {
-	op           remote.Op
-	ticket       store.Ticket
-	wantNextFree bool
-	// logs point at the checks that take the verdicts.
+	op               remote.Op
+	ticket, replaces store.Ticket
+	wantNextFree     bool
+	// logs point at the checks that take the verdicts. One in mode Once comes first, so that
+	// the others know whether the step is a repeat.
 	logs []remote.Log
 	// hold has the step's entries recorded as holds.
 	hold bool
+	// startsBans lets the step start the bans that it earns.
+	startsBans bool
+	// apart says that the step's log is taken without the one that it depends on. A ban is
+	// then earned already. An entry is recorded only if the log lacks the ticket, and released
+	// only if it is still a hold.
+	apart bool
 	// alone gives the step a script call of its own, and asking sends ASKING before that.
 	// They are needed while its slot moves.
 	alone, asking bool
@@ -47,6 +54,12 @@ type outcome struct {
 	refused bool
 	// onlyHoldsRefuse is set if the step would fit without the holds that are pending.
 	onlyHoldsRefuse bool
+	// repeated is set if the step had been recorded before, and receipt is what says so.
+	repeated bool
+	receipt  receipt
+	// lostReceipt is set if a confirm or a release found that the receipt is not its hold.
+	lostReceipt bool
+	startedBan  bool
 	// damaged is set if a key holds something other than a log.
 	damaged bool
 	// missingHoldRetain is set if a release found entries in a log, but not its hold. It
@@ -54,6 +67,14 @@ type outcome struct {
 	missingHoldRetain int64
 	// notRecorded is why a step that fits was not recorded, as when the server is full.
 	notRecorded error
+}
+
+// A receipt is the entry of an id in one slot. It says that the slot has been charged.
+type receipt struct {
+	// ticket is 0 unless the receipt is reserved or held.
+	ticket store.Ticket
+	// heldUnits is 0 unless the receipt is a hold.
+	heldUnits int64
 }
 
 // asJob returns a slice of the step alone, without allocating one.
@@ -70,5 +91,5 @@ func (s *step) needsReplicas() bool {
 
 // wrote reports whether the step has succeeded, and may have changed a log.
 func (s *step) wrote() bool {
-	return s.needsReplicas() && s.err == nil && s.notRecorded == nil && !s.refused
+	return s.needsReplicas() && s.err == nil && s.notRecorded == nil && (!s.refused || s.startedBan)
 }

@@ -25,6 +25,9 @@ type ledger struct {
 type rule struct {
 	digest.Rule
 	window int64
+	// These are for [Log].
+	keepsIDs bool
+	bansOf   *digest.Rule
 	// retention is the longest window of any instance, or 0 until that is known.
 	retention atomic.Int64
 }
@@ -48,7 +51,7 @@ func (l *ledger) do(ctx context.Context, op Op, call *store.Call) (*Request, err
 		log := &request.Logs[i]
 		r := &l.rules[log.Rule]
 		log.Digest = r.Sum(log.Key)
-		log.Window = r.window
+		log.Window, log.IsID, log.BansOf = r.window, r.keepsIDs, r.bansOf
 		log.Retain = r.retention.Load() + extraRetention
 	}
 	err := l.store.backend.Do(ctx, request)

@@ -56,4 +56,11 @@ type Log struct {
 	// Refunded is the backend's answer to Refund: it took back an entry that was
 	// still in the window.
 	Refunded bool
+	// OnlyHoldsRefuse is a backend's own note that the check would fit, but for entries of
+	// requests that may yet be refused.
+	OnlyHoldsRefuse bool
+	// IsID is set for the log of an id, whatever the operation.
+	IsID bool
+	// BansOf is set for a log of bans. It is the rule that they belong to.
+	BansOf *digest.Rule
 }

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/batch"
 	"github.com/rollcap/rollcap/store/internal/digest"
@@ -95,6 +96,10 @@ func (s *Store) Open(ctx context.Context, policy string, rules []store.Rule) (st
 	for i, r := range rules {
 		l.rules[i].Rule = s.secret.Rule(policy, r.Name)
 		l.rules[i].window = r.Window
+		l.rules[i].keepsIDs = decision.KeepsIDs(r.Name)
+		if banned, ok := decision.KeepsBansOf(r.Name); ok {
+			l.rules[i].bansOf = new(s.secret.Rule(policy, banned))
+		}
 	}
 	s.mu.Lock()
 	s.ledgers[l] = struct{}{}

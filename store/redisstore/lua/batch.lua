@@ -1,6 +1,7 @@
 -- The batch script judges and records all the steps that were waiting for one slot.
 -- ARGV[1] is a header and then the checks of each step, and the reply is a list of
--- numbers. encode.go and reply.go are the other end of those.
+-- numbers. Further arguments are the lengths of bans. encode.go and reply.go are the
+-- other end of those.
 --
 -- This file is the loop over the checks. It is the counterpart of Decide in
 -- internal/decision: it judges each check of a step, and then records the step in
@@ -26,11 +27,16 @@ end
 --include heads.lua
 
 local reply, replyLength = {0}, 0
--- refused is set once a check has refused the current step.
-local refused = false
+-- refused is set once a check keeps the current step from being recorded. A check does so
+-- FOR_NOW if only pending holds are in its way, and otherwise its refusal is FINAL. It can
+-- also STOP the step, which then starts no ban either: it is a repeat, can never fit, or has
+-- a damaged log. refusedAt is the position of the last check whose refusal was FINAL.
+local refused, stopped, refusedAt = false, false, 0
+-- earnedBans has a function for each ban that the current step has earned, if there are any.
+local earnedBans
 -- toRecord has three elements for each log that the current step would be recorded in.
 -- From the quick path they are the key's index, its live run and its window. From the
--- general path they are the log and false.
+-- general path they are the log, false and any function to call first.
 local toRecord, toRecordLength = {0, 0, 0}, 0
 local packedNow, expiryByWindow = pack('>I7', now), {}
 -- These are the general path's functions, once a check has needed them.
@@ -44,6 +50,11 @@ for at = firstCheck, #input, CHECK_BYTES do
   -- Without it, Redis spends 22% more CPU on a lone caller's admission, 50% more on each
   -- with 64 callers, and 25% more on each that spans two slots of a cluster.
   local run, live, oldest, firstLive = heads[key], 0, now, 2
+  -- It also serves an id or a ban that has no log, unless the ban may have to start.
+  if quick > QUICK_SPEND then
+    local mayStartBan = quick == QUICK_BAN and refused
+    quick = (run or mayStartBan) and NOT_QUICK or quick == QUICK_BAN and QUICK_PEEK or QUICK_SPEND
+  end
   if run and quick >= QUICK_PEEK then
     local size = run ~= true and #run or 0
     local form
@@ -67,7 +78,7 @@ for at = firstCheck, #input, CHECK_BYTES do
       reply[replyLength + 1] = oldest + window - now
       reply[replyLength + 2] = 0 -- a plain run has no holds
       replyLength = replyLength + 2
-      refused = true
+      refused, refusedAt = true, at
     elseif quick == QUICK_SPEND then
       toRecord[toRecordLength + 1] = key
       toRecord[toRecordLength + 2] = live == 0 and EMPTY or firstLive > 2 and 'p' .. string.sub(run, firstLive) or run
@@ -87,18 +98,25 @@ for at = firstCheck, #input, CHECK_BYTES do
     reply[replyLength] = 0
   else
     if not check then check, record, saveAll = defineGeneralPath(keys, heads, input, reply, now, grace, holdFor) end
-    local ok, newLength, refuses, log = pcall(check, at, replyLength, refused)
+    local ok, newLength, refusal, log, action = pcall(check, at, replyLength, refused, refusedAt)
     if not ok then
       newLength = replyLength + 1
       reply[newLength] = DAMAGED
-      refuses = true
+      refusal = STOP
     end
     replyLength = newLength
-    refused = refused or refuses
+    if refusal then
+      refused, stopped = true, stopped or refusal == STOP
+      if refusal == FINAL then refusedAt = at end
+    end
     if log then
       toRecord[toRecordLength + 1] = log
       toRecord[toRecordLength + 2] = false
+      toRecord[toRecordLength + 3] = action or false
       toRecordLength = toRecordLength + 3
+    elseif action then
+      earnedBans = earnedBans or {}
+      earnedBans[#earnedBans + 1] = action
     end
   end
 
@@ -120,11 +138,14 @@ for at = firstCheck, #input, CHECK_BYTES do
           end
           call('SET', keys[target], head, 'PXAT', expiry)
         else
-          record(target)
+          record(target, toRecord[i + 2])
         end
       end
+      toRecordLength = 0
+    else
+      for i = 1, earnedBans and not stopped and #earnedBans or 0 do earnedBans[i]() end
+      toRecordLength, refused, stopped, refusedAt, earnedBans = 0, false, false, 0, nil
     end
-    toRecordLength, refused = 0, false
   end
 end
 if saveAll then saveAll() end

@@ -1,11 +1,11 @@
 -- These functions answer one check, and record it if batch.lua admits its step.
 
 -- These are the same for all the checks of a step.
-local op, holding, ticket
+local op, holding, apart, ticket
 
 -- perform does an operation that judges nothing. It appends the answer to a reply of some
--- length, and returns the new length.
-local function perform(log, window, limit, retain, length)
+-- length. It returns the new length, and STOP if the rest of the step must do nothing.
+local function perform(log, mode, window, limit, retain, length, stopped)
   if op == LIST then
     count(log, window)
     local list = extras().list(log, limit)
@@ -17,30 +17,69 @@ local function perform(log, window, limit, retain, length)
   if op == RESET then
     log.dirty = true
   elseif op == CONFIRM then
-    takeHold(log, ticket)
+    answer = not takeHold(log, ticket) and mode == ONCE
   elseif op == REFUND then
     local _, _, _, newest = measure(log.run, -1)
     local made = extras().refund(log, ticket, false)
     answer = made and made > math.max(log.now, newest) - window
-  elseif op == RELEASE then
-    local made = extras().refund(log, ticket, true)
+  elseif op == RELEASE and not stopped then
+    -- What a duplicate has confirmed is no longer this request's to take back.
+    local mayRelease = mode ~= ONCE and not apart or cutRecord(log.holds, HOLD_BYTES, ticket)
+    local made = mayRelease and extras().refund(log, ticket, true)
     if not made then -- an entry that is left may be the hold's
       count(log, retain)
-      answer = log.live > 0
+      answer = log.live > 0 or mode == ONCE
     end
   end
   reply[length + 1] = answer and 1 or 0
-  return length + 1
+  return length + 1, answer and op == RELEASE and mode == ONCE and STOP
+end
+
+-- judge appends the verdict of a log that has been counted, under a limit. It returns the
+-- new length of the reply, and how the check would refuse if its cost does not fit. owed is
+-- the units that the log is about to record whatever its room.
+local function judge(log, length, limit, cost, since, owed, wantsNextFree)
+  local window, live, oldest = log.window, log.live, log.oldest
+  if since > 0 and since >= log.now then
+    live = 0
+  elseif since > 0 and since > log.now - window then
+    -- The ignored entries are the first to leave, so they lengthen no wait.
+    count(log, log.now - since)
+    live, oldest = log.live, log.oldest
+  end
+
+  local refusal
+  reply[length + 1] = live < limit and limit - live or 0
+  length = length + 1
+  if cost > 0 and live + cost > limit then
+    -- The request fits once the nth newest unit has left the window.
+    local nth = limit - cost + 1
+    reply[length + 1] = nth < 1 and NEVER or (nth == live and oldest or extras().timeOf(log, nth)) + window - now
+    local onlyHoldsRefuse = log.holds and nth > 0 and extras().hasPending(log, log.now - log.window, live + cost - limit)
+    reply[length + 2] = onlyHoldsRefuse and 1 or 0
+    length = length + 2
+    refusal = nth < 1 and STOP or onlyHoldsRefuse and FOR_NOW or FINAL
+  end
+  if wantsNextFree == 1 then
+    local nth = math.min(live, limit - owed)
+    local made = nth < 1 and log.now or nth == live and oldest or extras().timeOf(log, nth)
+    reply[length + 1] = limit == 0 and NEVER or made + window - now
+    length = length + 1
+  end
+  return length, refusal
 end
 
 -- check answers the check at a position of the input, and appends the answer to a reply of
--- some length. It returns the new length, whether the check refuses its step, and the log
--- if an admitted step is to be recorded in it. It raises an error if the log is damaged.
-local function check(at, length, alreadyRefused)
-  local wantsNextFree, key, window, limit, mode, isHold, retain, cost
-  wantsNextFree, key, window, limit, op, mode, isHold, retain, cost, at = unpackAt(CHECK, input, at)
-  holding = isHold == 1
-  ticket = (holding or op ~= SPEND and op ~= PEEK) and sub(input, at, at + 7)
+-- some length. refusedAt is the position of the last check that gave a FINAL refusal. It
+-- raises an error if the log is damaged, and otherwise returns
+--   the new length, and how the check refuses its step, if it does,
+--   the log if an admitted step is to be recorded in it, and any function to call first;
+--   or else no log, and a function that starts a ban which the step has earned.
+local function check(at, length, alreadyRefused, refusedAt)
+  local wantsNextFree, key, window, limit, mode, isShadow, isHold, isApart, mayWrite, retain, cost, since
+  wantsNextFree, key, window, limit, op, mode, isShadow, isHold, isApart, mayWrite, retain, cost, since = unpackAt(CHECK, input, at)
+  holding, apart = isHold == 1, isApart == 1
+  ticket = (holding or apart or op ~= SPEND and op ~= PEEK) and sub(input, at + TICKET_AT, at + TICKET_AT + 7)
 
   local log = logs[key]
   if not log or op == RESET then
@@ -48,54 +87,51 @@ local function check(at, length, alreadyRefused)
     log = readLog(key, op ~= RESET and heads[key] or EMPTY, window)
     logs[key] = log
   end
-  if op > PEEK then return perform(log, window, limit, retain, length) end
-
+  if op > PEEK then return perform(log, mode, window, limit, retain, length, alreadyRefused) end
   if log.window ~= window then count(log, window) end
-  local live, oldest = log.live, log.oldest
-  local fits = live + cost <= limit
 
-  -- The mode says what the verdict means for the step. A new mode goes here.
-  local refuses, records
-  if mode == ENFORCE then
-    refuses, records = not fits, fits
-  elseif mode == SHADOW then
-    refuses, records = false, fits
-  end
-
-  local nextFree
-  if wantsNextFree == 1 and limit == 0 then
-    nextFree = NEVER
-  elseif wantsNextFree == 1 then
-    local made = live == 0 and log.now or live <= limit and oldest or extras().timeOf(log, math.min(live, limit))
-    nextFree = made + window - now
-  end
-
-  reply[length + 1] = live < limit and limit - live or 0
-  length = length + 1
-  if not fits then
-    -- The request fits once the nth newest unit has left the window.
-    local nth = limit - cost + 1
-    reply[length + 1] = nth < 1 and NEVER or (nth == live and oldest or extras().timeOf(log, nth)) + window - now
-    local onlyHoldsRefuse = log.holds and extras().hasPending(log, log.now - window, live + cost - limit)
-    reply[length + 2] = onlyHoldsRefuse and 1 or 0
-    length = length + 2
-  end
-  if nextFree then
-    reply[length + 1] = nextFree
+  if apart and mode < ONCE then
+    local hasEntry = extras().keep(log, ticket)
     length = length + 1
+    reply[length] = hasEntry and 1 or 0
+    if hasEntry then return length, STOP end
   end
-  if not records or op == PEEK then return length, refuses end
+
+  -- The mode says what the check means for its step. A new mode goes here.
+  local refusal, records, first
+  if mode <= CHECK_ONLY then
+    length, refusal = judge(log, length, limit, cost, since, 0, wantsNextFree)
+    records = mode == ENFORCE and not refusal
+    refusal = isShadow == 0 and refusal
+  elseif mode == RECORD_ONLY then
+    local owed = op ~= PEEK and not alreadyRefused and cost or 0
+    length, records = judge(log, length, limit, 0, since, owed, wantsNextFree), true
+  elseif mode == REPLACE then
+    length, records = length + 1, true
+    reply[length] = 0
+    first = extras().replacer(sub(input, at + REPLACES_AT, at + REPLACES_AT + 7), window, isShadow == 1)
+  elseif mode == ONCE then
+    length, refusal, first = extras().checkOnce(log, length, mayWrite == 1)
+    records = not refusal
+  elseif mode == BAN then
+    local earned = mayWrite == 1 and (apart or refusedAt == at - CHECK_BYTES)
+    return extras().checkBan(log, length, ARGV[cost], since, retain, earned)
+  end
+  if not records or op == PEEK then return length, refusal end
 
   -- Trimming may find the log damaged, so it cannot wait until others have been recorded.
   -- It would be wasted on a step that is already refused.
-  if log.needsTrim and not alreadyRefused then trim(log, retain) end
+  if log.needsTrim and not alreadyRefused and mode ~= ONCE then trim(log, retain) end
   log.checkCost, log.checkRetain = cost, retain
-  return length, refuses, log
+  return length, refusal, log, first
 end
 
--- record adds the entry of a log's last check. It cannot fail.
-local function record(log)
+-- record adds the entry of a log's last check, after any function that must come first.
+-- It cannot fail.
+local function record(log, first)
+  if first then first(log) end
   local cost = log.checkCost
+  if cost == 0 then return end
   if log.live == 0 then log.oldest = log.now end
   log.live = log.live + cost
   log.added = log.added + cost

@@ -31,6 +31,7 @@ local function defineGeneralPath(keys, heads, input, reply, now, grace, holdFor)
     --include wait.lua
     --include refund.lua
     --include list.lua
+    --include modes.lua
     return exports
   end
 

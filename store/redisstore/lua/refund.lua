@@ -24,3 +24,8 @@ function exports.refund(log, ticket, releasing)
   end
   return time
 end
+
+-- keep reports whether a log has a ticket's entry, and confirms that if it is a hold.
+function exports.keep(log, ticket)
+  return takeHold(log, ticket) or cutRecord(log.tickets, TICKET_BYTES, ticket) or log.sealed and tree().findTicket(log, ticket)
+end

@@ -200,10 +200,15 @@ function exports.dropOldestLeaf(log, cutoff)
   if time <= cutoff then exports.remove(log, time, units, true) end
 end
 
+-- findTicket returns the record of a sealed ticket, or false.
+function exports.findTicket(log, ticket)
+  loadLevels(log)
+  return getField(log, ticket)
+end
+
 -- takeTicket forgets a sealed ticket, and returns its record if there was one.
 function exports.takeTicket(log, ticket)
-  loadLevels(log)
-  local found = getField(log, ticket)
+  local found = exports.findTicket(log, ticket)
   if found then setField(log, ticket, false) end
   return found
 end

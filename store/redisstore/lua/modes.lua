@@ -1,0 +1,61 @@
+-- These functions are for true costs, ids and bans. Their logs have been counted.
+
+-- replacer returns the function that takes a reservation's entry out of a log, just before
+-- its true cost is recorded there.
+function exports.replacer(reservation, window, isShadow)
+  return function(log)
+    -- A damaged tree must not stop the batch when other logs have been written.
+    local sound, made = pcall(exports.refund, log, reservation, false)
+    local counted = sound and made and made > log.now - window
+    if isShadow and not counted then log.checkCost = 0 end
+  end
+end
+
+-- Only the newest entry matters in the log of an id or a ban, so it keeps no other.
+local function clear(log)
+  log.run, log.tickets, log.holds, log.added, log.live = EMPTY, false, false, 0, 0
+end
+
+-- checkOnce answers 1 for a new id. For a repeat it answers 0, the units of the entry if
+-- that is a hold, and the two halves of its ticket. It returns the new length of the reply,
+-- STOP for a repeat, and the function to call before a new id is recorded.
+function exports.checkOnce(log, length, rewrite)
+  assert(not log.isHash)
+  if log.live == 0 then
+    reply[length + 1] = 1
+    return length + 1, false, clear
+  end
+  local high, low = 0, 0
+  if log.tickets or log.holds then high, low = unpackAt('>I4I4', log.tickets or log.holds) end
+  reply[length + 1], reply[length + 2], reply[length + 3], reply[length + 4] = 0, log.holds and log.live or 0, high, low
+  -- WAIT covers only what precedes its own connection's last write.
+  if rewrite then log.dirty = true end
+  return length + 4, STOP
+end
+
+-- checkBan answers 1 if no ban lasts or is earned, and 0 and the time left if one lasts. If
+-- one is earned it answers 2, and then its length if it is started, or 0. bans has the time
+-- to remember a ban for, and then each length. It returns what check does.
+function exports.checkBan(log, length, bans, since, retain, earned)
+  assert(not log.isHash)
+  local lengths = #bans / 8 - 1
+  local began = log.added > 0 and log.now or log.oldest
+  local place = log.live > 0 and (since == 0 or began > since) and math.min(log.live, lengths) or 0
+  local ends = place > 0 and began + unpackAt('<d', bans, 8 * place + 1) or 0
+  if ends > log.now then
+    reply[length + 1], reply[length + 2] = 0, ends - now
+    return length + 2, FINAL
+  elseif not earned then
+    reply[length + 1] = 1
+    return length + 1
+  end
+
+  reply[length + 1], reply[length + 2] = 2, 0
+  local remembered = place > 0 and log.now - began < unpackAt('<d', bans)
+  place = remembered and math.min(place + 1, lengths) or 1
+  return length + 2, FINAL, nil, function()
+    clear(log)
+    log.added, log.live, log.retain = place, place, math.max(log.retain, retain)
+    reply[length + 2] = log.now + unpackAt('<d', bans, 8 * place + 1) - now
+  end
+end
