@@ -62,20 +62,25 @@ func idKind(request *Request) byte {
 
 // appendIDKey appends the key under which a request with an id is remembered. It covers the
 // rule, key and cost of each enforced check, in an order that reordering the rules keeps.
+// If none is enforced it covers the shadows, so that a sharded store can keep it beside them.
 func (l *Limiter) appendIDKey(dst []byte, kind byte, checks []store.Check) []byte {
-	enforced := make([]int, 0, manyChecks)
+	onlyShadows := true
 	for i := range checks {
-		if !checks[i].Shadow && checks[i].Mode != store.Ban {
-			enforced = append(enforced, i)
+		onlyShadows = onlyShadows && checks[i].Shadow
+	}
+	covered := make([]int, 0, manyChecks)
+	for i := range checks {
+		if checks[i].Shadow == onlyShadows && checks[i].Mode != store.Ban {
+			covered = append(covered, i)
 		}
 	}
-	slices.SortFunc(enforced, func(i, j int) int {
+	slices.SortFunc(covered, func(i, j int) int {
 		a, b := &checks[i], &checks[j]
 		return cmp.Or(cmp.Compare(l.rules[a.Rule].Name, l.rules[b.Rule].Name), cmp.Compare(a.Key, b.Key))
 	})
 	start := len(dst)
 	dst = appendText(append(dst, kind), l.id)
-	for _, i := range enforced {
+	for _, i := range covered {
 		c := &checks[i]
 		dst = appendText(appendText(dst, l.rules[c.Rule].Name), c.Key)
 		dst = binary.AppendUvarint(dst, uint64(c.Cost))

@@ -118,36 +118,44 @@ func (b *backend) useClient(client redis.UniversalClient, slots int) error {
 func (b *backend) Do(ctx context.Context, request *remote.Request) error {
 	d := deadline{ctx: ctx, at: monotonicNow().Add(b.timeout)}
 	defer d.stop()
-	err := b.doInOneStep(&d, request)
+	logs := b.layout.place(request)
+	if request.Op == remote.Reserve && len(b.layout) > 1 {
+		request.Call.Ticket = b.layout.newTicket(&logs[0])
+	}
+	err := b.doInOneStep(&d, request, logs)
 	if errors.Is(err, errMustSplit) {
 		d.enforce()
-		err = b.doSplit(d, request)
+		err = b.doSplit(d, request, logs)
 	}
 	if err != nil {
 		return b.timeoutError(ctx, err)
 	}
-	finishVerdicts(request)
+	finishID(request.Call)
 	return nil
 }
 
-// doInOneStep performs a request, or returns errMustSplit if no one script call can
-// reach all its logs.
-func (b *backend) doInOneStep(d *deadline, request *remote.Request) error {
-	if !b.layout.inOneSlot(request.Logs) {
+// doInOneStep performs a request on the logs that were placed for it, or returns
+// errMustSplit if no one script call can.
+func (b *backend) doInOneStep(d *deadline, request *remote.Request, logs []remote.Log) error {
+	if !b.layout.inOneSlot(logs) {
 		return errMustSplit
 	}
-	call, logs := request.Call, request.Logs
-	if last := len(logs) - 1; logs[last].Mode == store.Once {
-		logs = append(logs[last:len(logs):len(logs)], logs[:last]...)
-	}
+	call := request.Call
 	s := &step{op: request.Op, ticket: call.Ticket, replaces: call.Replaces, wantNextFree: call.WantNextFree, logs: logs, startsBans: true}
 	if err := b.runPastHolds(d, s); err != nil {
 		return err
+	}
+	if s.receipt.heldUnits > 0 && spends(s.op) { // the original was split, and may not be complete
+		return errMustSplit
 	}
 	request.Entries, call.Repeated = s.entries, s.repeated
 	if s.repeated {
 		call.Ticket = s.receipt.ticket
 	}
+	if judges(s.op) {
+		finishVerdicts(logs, spends(s.op) && !s.refused && !s.repeated)
+	}
+	reportRefunds(request, logs)
 	return s.notRecorded
 }
 

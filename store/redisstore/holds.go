@@ -16,16 +16,21 @@ const peeksAfterObstacle = 8
 
 // spend admits the request if it gets a hold in every log. A hold is an entry that counts
 // at once, and stays pending until the request confirms or releases it.
-func (sp *split) spend(op remote.Op) error {
+func (sp *split) spend(op remote.Op) (err error) {
 	sp.ticket = cmp.Or(sp.ticket, remote.NewTicket())
-	err := sp.holdAll(op)
+	switch {
+	case !sp.parts[0].hasReceipt():
+		err = sp.holdAll(op)
+	case sp.replaces == 0:
+		err = sp.holdOnce(op)
+	default:
+		return sp.settle()
+	}
 	if err == nil && !sp.refused {
 		left := sp.peeksLeft.Load()
 		if left > 0 {
 			sp.peeksLeft.CompareAndSwap(left, left-1)
 		}
-		sp.copyChecks()
-		sp.endHoldsLater(confirm) // a hold that is never confirmed counts all the same
 		return nil
 	}
 
@@ -53,25 +58,30 @@ func (sp *split) copyChecks() {
 // holdAll takes a hold in every part, unless it fails or sets sp.refused. It first asks
 // all the parts at once, which is usually enough.
 func (sp *split) holdAll(op remote.Op) error {
-	if sp.peeksLeft.Load() > 0 {
-		err := sp.runParts(remote.Peek, sp.parts)
-		if err != nil || sp.refused {
-			return err
-		}
-	}
-	mustWait := slices.ContainsFunc(sp.parts, func(p *part) bool { return p.onlyHoldsRefuse })
-	if !mustWait {
-		err := sp.runParts(op, sp.parts)
-		if err != nil || sp.refused {
-			return err
-		}
-	}
-	firstUnheld := slices.IndexFunc(sp.parts, func(p *part) bool { return !p.held })
-	if firstUnheld < 0 {
-		return nil
+	err := sp.holdAtOnce(op)
+	next := sp.firstUnheld()
+	if err != nil || sp.refused || next < 0 {
+		return err
 	}
 	sp.peeksLeft.Store(peeksAfterObstacle)
-	return sp.holdInOrder(op, firstUnheld)
+	return sp.holdInOrder(op, next)
+}
+
+// holdAtOnce asks all the parts for holds, unless a peek shows that some would give none.
+func (sp *split) holdAtOnce(op remote.Op) error {
+	if sp.peeksLeft.Load() > 0 {
+		err := sp.runParts(remote.Peek, sp.parts)
+		mustWait := slices.ContainsFunc(sp.parts, func(p *part) bool { return p.onlyHoldsRefuse })
+		if err != nil || sp.refused || mustWait {
+			return err
+		}
+	}
+	return sp.runParts(op, sp.parts)
+}
+
+// firstUnheld returns the index of the first part without holds, or -1.
+func (sp *split) firstUnheld() int {
+	return slices.IndexFunc(sp.parts, func(p *part) bool { return !p.held })
 }
 
 // holdInOrder releases the parts from index next on, and then takes them one at a time.
@@ -83,19 +93,12 @@ func (sp *split) holdInOrder(op remote.Op, next int) error {
 	}
 	for next < len(sp.parts) {
 		p := sp.parts[next]
-		s := sp.newStep(op, p)
-		stepErr := sp.runPastHolds(&sp.deadline, s)
-		err := sp.takeOutcome(p, s, stepErr)
+		err := sp.runOne(p, sp.newStep(op, p))
 		switch {
-		case err != nil:
+		case err != nil || sp.refused:
 			return err
-		case p.notRecorded != nil:
-			return p.notRecorded
-		case p.refused: // perhaps by holds that stayed pending too long
-			sp.refused = true
-			return nil
 		case p.slotIsMoving:
-			sp.parts = slices.Replace(sp.parts, next, next+1, p.divideByLog()...)
+			sp.parts = slices.Replace(sp.parts, next, next+1, divideByLog(p.logs)...)
 		default:
 			next++
 		}
@@ -103,8 +106,38 @@ func (sp *split) holdInOrder(op remote.Op, next int) error {
 	return nil
 }
 
+// runOne takes a step that spends in a part. It waits for other requests' holds, so any
+// refusal is the request's, even one by holds that stayed pending too long.
+func (sp *split) runOne(p *part, s *step) error {
+	stepErr := sp.runPastHolds(&sp.deadline, s)
+	if err := sp.takeOutcome(p, s, stepErr); err != nil {
+		return err
+	}
+	sp.refused = sp.refused || p.refused
+	return p.notRecorded
+}
+
+// logsWithHolds leaves out the logs that are only checked.
+func (p *part) logsWithHolds() []remote.Log {
+	isOnlyChecked := func(log remote.Log) bool { return !addsEntry(log.Check) }
+	if !slices.ContainsFunc(p.logs, isOnlyChecked) {
+		return p.logs
+	}
+	return slices.DeleteFunc(slices.Clone(p.logs), isOnlyChecked)
+}
+
+// heldParts returns the parts that have holds to end.
 func heldParts(parts []*part) []*part {
-	return slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return !p.held })
+	hasNone := func(p *part) bool {
+		// A flush may still be answering the part's logs, so this copies none of them.
+		for i := 0; p.held && i < len(p.logs); i++ {
+			if addsEntry(p.logs[i].Check) {
+				return false
+			}
+		}
+		return true
+	}
+	return slices.DeleteFunc(slices.Clone(parts), hasNone)
 }
 
 // release takes back the holds of some parts.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/digest"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
@@ -79,8 +80,10 @@ func (l layout) inOneSlot(logs []remote.Log) bool {
 }
 
 // compare gives the order of logs that all instances share: by slot, and then by digest.
+// A receipt comes first in its slot.
 func (l layout) compare(a, b remote.Log) int {
-	return cmp.Or(l.slot(a.Digest)-l.slot(b.Digest), bytes.Compare(a.Digest[:], b.Digest[:]))
+	receiptFirst := int(boolByte(b.Mode == store.Once)) - int(boolByte(a.Mode == store.Once))
+	return cmp.Or(l.slot(a.Digest)-l.slot(b.Digest), receiptFirst, bytes.Compare(a.Digest[:], b.Digest[:]))
 }
 
 // log returns the key of a log.

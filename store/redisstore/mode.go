@@ -5,9 +5,7 @@ import "github.com/rollcap/rollcap/store"
 var _ store.ModeSupporter = (*Store)(nil)
 
 // SupportsMode implements [store.ModeSupporter].
-func (s *Store) SupportsMode(mode store.Mode) bool {
-	return mode == store.Enforce || mode <= store.Ban && s.backend.cluster == nil
-}
+func (*Store) SupportsMode(mode store.Mode) bool { return mode <= store.Ban }
 
 // hasLimit reports whether a check counts its log against a limit.
 func hasLimit(c *store.Check) bool { return c.Mode <= store.RecordOnly }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rollcap/rollcap/internal/testutil/redistest"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
+	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
@@ -21,11 +22,12 @@ func TestRefundSaysWhichLogsItChanged(t *testing.T) {
 		c := new(clock)
 		c.Store(time.Now().UnixMicro())
 		s := onClock(t, client, c.now, false)
-		_, err := s.DoOnWindows(t.Context(), remote.Reserve, 7, windows...)
+		ticket := store.Ticket(7)
+		_, err := s.DoOnWindows(t.Context(), remote.Reserve, &ticket, windows...)
 		testkit.Must(t, err)
 		c.Add(time.Minute.Microseconds())
 		for _, want := range [][]bool{{true, false, true, false}, {false, false, false, false}} {
-			got, err := s.DoOnWindows(t.Context(), remote.Refund, 7, windows...)
+			got, err := s.DoOnWindows(t.Context(), remote.Refund, &ticket, windows...)
 			if err != nil || !slices.Equal(got, want) {
 				t.Errorf("got %v, error %v, want %v", got, err, want)
 			}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
@@ -74,14 +73,14 @@ func (s *step) readAnswers(r *reply) bool {
 // readVerdict reads the answer to a check that begins with a number. lua/modes.lua
 // describes those of an id and a ban.
 func (s *step) readVerdict(log *remote.Log, first int64, r *reply) {
-	log.Verdict, log.OnlyHoldsRefuse = store.Verdict{}, false
 	if s.apart && log.Mode < store.Once { // the answer begins with whether the log has the ticket
 		if first == 1 {
-			s.repeated = true
+			s.repeated, log.Wait = true, 0
 			return
 		}
 		first = r.next()
 	}
+	log.Verdict, log.OnlyHoldsRefuse = store.Verdict{}, false
 	switch log.Mode {
 	case store.Replace:
 	case store.Once:
@@ -131,24 +130,30 @@ func (s *step) readBan(log *remote.Log, state int64, r *reply) {
 	s.startedBan = s.startedBan || state == earned
 }
 
-// finishVerdicts brings the verdicts up to date once the whole request is done. The
-// script gives the room before the request, and NextFree as if it were admitted, because
-// a step cannot know what the request's other steps will find.
-func finishVerdicts(request *remote.Request) {
-	if !judges(request.Op) {
-		return
-	}
-	recorded := spends(request.Op) && !request.Call.Repeated && decision.Admitted(request.Call)
-	for i := range request.Logs {
-		log := &request.Logs[i]
+// finishVerdicts brings verdicts up to date once the whole request is done. The script
+// gives the room before the request, and NextFree as if it were admitted, because a step
+// cannot know what the request's other steps will find.
+func finishVerdicts(logs []remote.Log, recorded bool) {
+	for i := range logs {
+		log := &logs[i]
 		switch {
-		case log.Mode == store.Once:
-			log.Verdict = store.Verdict{Room: store.AnyRoom}
 		case !hasLimit(log.Check):
 		case recorded && log.Wait == 0 && addsEntry(log.Check):
 			log.Room = max(log.Room-log.Cost, 0)
 		case log.Room == log.Limit && log.Limit > 0: // the log is still empty
 			log.NextFree = 0
+		}
+	}
+}
+
+// finishID gives a call's id its verdict, and takes the waits from a repeat.
+func finishID(call *store.Call) {
+	for i := range call.Checks {
+		c := &call.Checks[i]
+		if c.Mode == store.Once {
+			c.Verdict = store.Verdict{Room: store.AnyRoom}
+		} else if call.Repeated {
+			c.Wait = 0
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
@@ -15,14 +16,18 @@ import (
 // of its parts.
 type split struct {
 	*backend
-	deadline     deadline
-	parts        []*part
-	ticket       store.Ticket
-	wantNextFree bool
+	deadline deadline
+	// logs are those of all the parts.
+	logs             []remote.Log
+	parts            []*part
+	ticket, replaces store.Ticket
+	wantNextFree     bool
 	// refused is set once a log has given a final refusal.
 	refused bool
 	// sawFullLog is set once a log has had no room, even if only because of holds.
 	sawFullLog bool
+	// repeated is set once the receipt in the home slot has proved to be a duplicate's.
+	repeated bool
 }
 
 // A part is the logs of a split that lie in one slot.
@@ -36,13 +41,23 @@ type part struct {
 	awaitHold func()
 	// slotIsMoving is set if the logs must be taken one by one.
 	slotIsMoving bool
+	// apart is set if its receipt was held ahead of its entries.
+	apart bool
 }
 
-// doSplit performs a request slot by slot. d must be enforced.
-func (b *backend) doSplit(d deadline, request *remote.Request) (err error) {
-	logs := slices.Clone(request.Logs) // the copies share their checks, and so the verdicts
+// doSplit performs a request slot by slot, on the logs that were placed for it. d must be
+// enforced.
+func (b *backend) doSplit(d deadline, request *remote.Request, placed []remote.Log) (err error) {
+	logs := slices.Clone(placed) // the copies share their checks, and so the verdicts
 	slices.SortFunc(logs, b.layout.compare)
-	sp := &split{backend: b, deadline: d, parts: b.divideBySlot(logs), ticket: request.Call.Ticket, wantNextFree: request.Call.WantNextFree}
+	call := request.Call
+	sp := &split{
+		backend: b, deadline: d, logs: logs, parts: b.divideBySlot(logs),
+		ticket: call.Ticket, replaces: call.Replaces, wantNextFree: call.WantNextFree,
+	}
+	if sp.parts[0].hasReceipt() {
+		sp.orderForID(&placed[0])
+	}
 	if spends(request.Op) {
 		err = sp.spend(request.Op)
 	} else {
@@ -56,11 +71,37 @@ func (b *backend) doSplit(d deadline, request *remote.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	for i, log := range request.Logs {
-		sorted, _ := slices.BinarySearchFunc(logs, log, b.layout.compare)
-		request.Logs[i].Refunded = logs[sorted].Refunded
+	reportRefunds(request, logs)
+	if judges(request.Op) {
+		sp.finish(request)
 	}
 	return nil
+}
+
+// finish completes a request that has been judged, and holds nothing unless it is admitted.
+func (sp *split) finish(request *remote.Request) {
+	call := request.Call
+	for _, p := range sp.parts {
+		for i := 0; p.repeated && i < len(p.logs); i++ {
+			p.logs[i].Wait = 0 // a slot that has been charged refuses nothing
+		}
+	}
+	admitted := decision.Admitted(call)
+	call.Repeated = admitted && (sp.repeated || request.Op == remote.Peek && sp.parts[0].repeated)
+	if request.Op == remote.Reserve {
+		call.Ticket = sp.ticket
+	}
+	for _, p := range sp.parts {
+		finishVerdicts(p.logs, spends(request.Op) && admitted && !p.repeated)
+	}
+	switch {
+	case request.Op == remote.Peek:
+	case admitted:
+		sp.copyChecks()
+		sp.endHoldsLater(confirm) // a hold that is never confirmed counts all the same
+	default:
+		sp.startBans(call)
+	}
 }
 
 // divideBySlot takes logs that are sorted by [layout.compare].
@@ -76,10 +117,10 @@ func (b *backend) divideBySlot(logs []remote.Log) (parts []*part) {
 }
 
 // divideByLog returns a part for each log.
-func (p *part) divideByLog() []*part {
-	parts := make([]*part, len(p.logs))
+func divideByLog(logs []remote.Log) []*part {
+	parts := make([]*part, len(logs))
 	for i := range parts {
-		parts[i] = &part{logs: p.logs[i : i+1]}
+		parts[i] = &part{logs: logs[i : i+1]}
 	}
 	return parts
 }
@@ -96,8 +137,10 @@ func (sp *split) runParts(op remote.Op, parts []*part) (worst error) {
 	for i, p := range parts {
 		err := sp.takeOutcome(p, steps[i], errs[i])
 		worst = worseError(worst, err)
-		if p.slotIsMoving {
-			singleLogs = append(singleLogs, p.divideByLog()...)
+		if p.slotIsMoving && p.hasReceipt() {
+			worst = worseError(worst, sp.runApart(op, p, steps[i].logs))
+		} else if p.slotIsMoving {
+			singleLogs = append(singleLogs, divideByLog(steps[i].logs)...)
 		}
 	}
 	if singleLogs == nil {
@@ -113,7 +156,16 @@ func (sp *split) runParts(op remote.Op, parts []*part) (worst error) {
 // newStep returns a step that takes holds if it spends. If the step fails, a flush may
 // still have it, and write to the part's checks later.
 func (sp *split) newStep(op remote.Op, p *part) *step {
-	return &step{op: op, hold: spends(op), ticket: sp.ticket, wantNextFree: sp.wantNextFree, logs: p.logs}
+	s := &step{op: op, hold: spends(op), ticket: sp.ticket, replaces: sp.replaces, wantNextFree: sp.wantNextFree, logs: p.logs}
+	if op == confirm || op == release {
+		s.logs, s.apart = p.logsWithHolds(), p.apart && op == release
+	}
+	return s
+}
+
+// withTicket returns a split that takes steps for another ticket, by the same deadline.
+func (sp *split) withTicket(ticket store.Ticket) *split {
+	return &split{backend: sp.backend, deadline: sp.deadline, ticket: ticket, wantNextFree: sp.wantNextFree}
 }
 
 // takeOutcome updates a part and the split from a step that ended with stepErr. It
@@ -133,7 +185,7 @@ func (sp *split) takeOutcome(p *part, s *step, stepErr error) error {
 	}
 
 	p.outcome = s.outcome
-	p.held = s.hold && !s.refused && s.notRecorded == nil
+	p.held = s.hold && !s.refused && !s.repeated && s.notRecorded == nil
 	if s.refused {
 		sp.sawFullLog = true
 		sp.refused = sp.refused || !s.onlyHoldsRefuse

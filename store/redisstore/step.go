@@ -69,14 +69,6 @@ type outcome struct {
 	notRecorded error
 }
 
-// A receipt is the entry of an id in one slot. It says that the slot has been charged.
-type receipt struct {
-	// ticket is 0 unless the receipt is reserved or held.
-	ticket store.Ticket
-	// heldUnits is 0 unless the receipt is a hold.
-	heldUnits int64
-}
-
 // asJob returns a slice of the step alone, without allocating one.
 func (s *step) asJob() []*step {
 	s.self[0] = s

@@ -16,14 +16,17 @@ type remembered struct {
 }
 
 // requestName is the same for two requests only if one repeats the other. It is "" for a
-// request without an id.
-func requestName(o operation, enforced []rollcap.Check) string {
+// request without an id. Shadows count only if nothing is enforced.
+func requestName(o operation, checks []rollcap.Check) string {
 	if o.id == "" {
 		return ""
 	}
 	var asked []string
-	for _, c := range enforced {
-		asked = append(asked, fmt.Sprint(c.Rule, " ", c.Key, " ", min(c.Cost, rollcap.MaxLimit)))
+	onlyShadows := !slices.ContainsFunc(checks, func(c rollcap.Check) bool { return !c.Shadow })
+	for _, c := range checks {
+		if c.Shadow == onlyShadows {
+			asked = append(asked, fmt.Sprint(c.Rule, " ", c.Key, " ", min(c.Cost, rollcap.MaxLimit)))
+		}
 	}
 	slices.Sort(asked)
 	return fmt.Sprint(o.id, o.reserve, o.charge, asked)

@@ -1,0 +1,251 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/rollcap/rollcap/store"
+	"github.com/rollcap/rollcap/store/internal/remote"
+)
+
+// A split request with an id writes a receipt in each slot, in the step that charges that
+// slot. A duplicate then charges only the slots that have none. A receipt is a hold while
+// its entries are, and they can be released only while it is. So a duplicate may count on
+// a receipt that is confirmed, and may confirm one that its request seems to have left.
+
+// A receipt is what a step found of its id.
+type receipt struct {
+	// ticket is 0 unless the receipt is reserved or held.
+	ticket store.Ticket
+	// heldUnits is 0 unless the receipt is a hold.
+	heldUnits int64
+}
+
+// apartUnits are those of a receipt that was written ahead of its entries, because their
+// slot was moving. While it is a hold, some of them may be missing.
+const apartUnits = 2
+
+func (p *part) hasReceipt() bool { return p.logs[0].Mode == store.Once }
+
+func (p *part) hasOnlyShadows() bool {
+	return !slices.ContainsFunc(p.logs[1:], func(log remote.Log) bool { return !log.Shadow })
+}
+
+// orderForID puts the home slot first, and the slots with only shadows last. The others
+// keep the order in which all requests wait for holds.
+func (sp *split) orderForID(home *remote.Log) {
+	rank := func(p *part) int {
+		if p.logs[0].Digest == home.Digest {
+			return -1
+		}
+		return int(boolByte(p.hasOnlyShadows()))
+	}
+	slices.SortStableFunc(sp.parts, func(a, b *part) int { return rank(a) - rank(b) })
+}
+
+// holdOnce is holdAll for a request with an id. A new request takes one round trip, and so
+// does a repeat of one that was completed.
+func (sp *split) holdOnce(op remote.Op) error {
+	err := sp.holdAtOnce(op)
+	if err != nil || sp.refused || sp.firstUnheld() < 0 {
+		return err
+	}
+	home := sp.parts[0]
+	isUnfinished := func(p *part) bool {
+		return !p.repeated || p.slotIsMoving || p.receipt != receipt{ticket: home.receipt.ticket}
+	}
+	if !slices.ContainsFunc(sp.parts, isUnfinished) {
+		sp.repeated, sp.ticket = true, home.receipt.ticket
+		return nil
+	}
+	if sp.sawFullLog {
+		sp.peeksLeft.Store(peeksAfterObstacle)
+	}
+	if err := sp.release(sp.parts); err != nil {
+		return err
+	}
+	// A duplicate may have seen the old ticket, and must not take the new holds for those.
+	sp.ticket = sp.layout.newTicket(&home.logs[0])
+	return (&walk{split: sp, op: op, holding: true}).takeAll()
+}
+
+// settle takes no holds, because a settle is never refused and an estimate cannot be put
+// back. Its ticket stands for its logs, which tells a retry from a settle of other rules.
+func (sp *split) settle() error {
+	sp.ticket = 0
+	for _, p := range sp.parts {
+		for _, log := range p.logs {
+			sp.ticket += store.Ticket(binary.BigEndian.Uint64(log.Digest[8:]))
+		}
+	}
+	sp.ticket |= 1
+	return (&walk{split: sp, op: remote.Reserve}).takeAll()
+}
+
+// A walk takes the parts of a request with an id one at a time, from its home slot on.
+type walk struct {
+	*split
+	op remote.Op
+	// holding is set while the walk takes holds. It takes none once its home receipt is
+	// confirmed, since it then completes a request that may have been admitted.
+	holding bool
+	// patientUntil is when the walk stops waiting for other requests to end their receipts.
+	patientUntil time.Time
+	// completes is set once the walk has done work that was missing.
+	completes bool
+}
+
+func (w *walk) isSettle() bool { return w.replaces != 0 }
+
+func (w *walk) takeAll() (err error) {
+	w.patientUntil = time.Now().Add(w.timeout / 4)
+	for _, p := range w.parts {
+		isMereRepeat := w.repeated && !w.completes
+		switch {
+		case isMereRepeat && w.isSettle() && w.parts[0].receipt.ticket != w.ticket:
+			return nil
+		case isMereRepeat && !w.isSettle() && p.hasOnlyShadows(): // the original may not have had these
+			err = w.runParts(remote.Peek, []*part{p})
+			p.repeated = true
+		default:
+			err = w.take(p)
+		}
+		if err != nil || w.refused {
+			return err
+		}
+	}
+	return nil
+}
+
+// take charges a part, unless a receipt says that it has been.
+func (w *walk) take(p *part) error {
+	isHome := p == w.parts[0]
+	for attempt := 0; ; attempt++ {
+		err := w.try(p)
+		if err != nil || !p.repeated {
+			w.completes = true
+			return err
+		}
+		found := p.receipt
+		switch {
+		case found.heldUnits > 0 && time.Now().Before(w.patientUntil):
+			err = w.deadline.pause(attempt)
+		case !isHome && w.op == remote.Reserve && found.ticket != w.ticket:
+			err = w.evict(p, found)
+		case found.heldUnits > 0:
+			err = w.adopt(p, found)
+		case isHome:
+			w.repeated, w.holding = true, false
+			if w.op == remote.Reserve && !w.isSettle() {
+				w.ticket = found.ticket
+			}
+			return nil
+		default:
+			return nil
+		}
+		if err != nil || w.refused {
+			return err
+		}
+	}
+}
+
+// try charges a part, or finds its receipt.
+func (w *walk) try(p *part) error {
+	s := w.newStep(w.op, p)
+	s.hold = w.holding
+	err := w.runOne(p, s)
+	if err != nil || !p.slotIsMoving {
+		return err
+	}
+
+	ahead := p.logs[0]
+	ahead.Check = &store.Check{Cost: apartUnits, Limit: apartUnits, Mode: store.Once}
+	err = w.runOne(p, &step{op: w.op, hold: true, ticket: w.ticket, logs: []remote.Log{ahead}})
+	p.held = p.held && w.holding
+	p.apart = p.held
+	switch {
+	case err != nil:
+		return err
+	case p.repeated:
+		return w.withTicket(0).runParts(remote.Peek, divideByLog(p.logs[1:]))
+	case w.holding:
+		return w.recordApart(p, w.ticket, true)
+	}
+	return w.adopt(p, receipt{w.ticket, apartUnits})
+}
+
+// recordApart charges each log of a part that lacks the ticket. The entries are reserved, so
+// that they keep it.
+func (w *walk) recordApart(p *part, ticket store.Ticket, hold bool) error {
+	for _, single := range divideByLog(p.logs[1:]) {
+		s := w.newStep(remote.Reserve, single)
+		s.ticket, s.hold, s.apart = ticket, hold, true
+		err := w.runOne(single, s)
+		if err != nil || w.refused {
+			p.awaitHold = single.awaitHold
+			return err
+		}
+	}
+	return nil
+}
+
+// adopt confirms a receipt that is a hold, so that it can no longer be released. The receipt
+// may have gone meanwhile.
+func (w *walk) adopt(p *part, found receipt) error {
+	w.completes = true
+	if found.heldUnits == apartUnits {
+		err := w.recordApart(p, found.ticket, false)
+		if err != nil || w.refused {
+			return err
+		}
+	}
+	return w.withTicket(found.ticket).runParts(confirm, []*part{{logs: p.logs}})
+}
+
+// evict makes way for the walk's ticket in a slot that has a receipt with another. A
+// confirmed one is left from an earlier use of the id, so its entries stay. A held one is that
+// of a duplicate which never had the home slot, so its entries go too.
+func (w *walk) evict(p *part, found receipt) error {
+	logs := p.logs[:1]
+	if found.heldUnits > 0 {
+		// That duplicate could still be admitted if the walk gave the home slot up.
+		if err := w.runParts(confirm, heldParts(w.parts)); err != nil {
+			return err
+		}
+		for _, earlier := range w.parts {
+			earlier.held = false
+		}
+		logs, w.holding = p.logs, false
+	}
+	return w.withTicket(found.ticket).runParts(remote.Refund, []*part{{logs: logs}})
+}
+
+// runApart takes a step in each log of a part that has a receipt, in a slot that is moving.
+// A receipt is written before its entries, so a peek reads it after them. Anything else
+// begins with it, so that no receipt is left without its entries.
+func (sp *split) runApart(op remote.Op, p *part, logs []remote.Log) error {
+	own, others := &part{logs: logs[:1]}, divideByLog(logs[1:])
+	if !judges(op) {
+		err := sp.runParts(op, []*part{own})
+		if err != nil || own.lostReceipt {
+			return err
+		}
+		for _, other := range others {
+			other.apart = p.apart
+		}
+		return sp.runParts(op, others)
+	}
+
+	peek := sp.withTicket(0)
+	err := peek.runParts(remote.Peek, others)
+	if err == nil {
+		err = peek.runParts(remote.Peek, []*part{own})
+	}
+	p.outcome = own.outcome
+	if !p.repeated {
+		sp.refused = sp.refused || peek.refused
+		sp.sawFullLog = sp.sawFullLog || peek.sawFullLog
+	}
+	return err
+}
