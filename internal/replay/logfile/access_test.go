@@ -43,6 +43,7 @@ func TestAccessLogs(t *testing.T) {
 			"\n192.0.2.1 - -" + stamp + `site.test "GET /c HTTP/1.1" 202 1` +
 			"\n192.0.2.1 - -" + stamp + `"site.test" "-" 400 1`, fields("vhost", "path", "status"),
 			lines(`1 5000000 ["site.test" "/a" "200"] 1`, `2 5000000 ["" "/b" "201"] 1`, `3 5000000 ["site.test" "/c" "202"] 1`, `4 5000000 ["site.test" "" "400"] 1`)},
+		{"colours", "192.0.2.1 - -" + stamp + "\"\x1b[1;33mGET /a HTTP/1.1\x1b[0m\" 404 -", fields("method"), lines(`1 5000000 ["GET"] 1`)},
 		{"quoted status", "192.0.2.1 - -" + stamp + `"GET /a HTTP/1.1" "200" "1"`, fields("path", "status"), lines(`1 5000000 ["/a" "200"] 1`)},
 		{"field before the status", "192.0.2.1 - -" + stamp + `"GET /a HTTP/1.1" TLSv1.3 200 1`, fields("status"), lines(`1: *damaged*"status"*--pattern`)},
 		{"whole URL", "192.0.2.1 - -" + stamp + `"GET http://site.test?to=http://x/y HTTP/1.1"`, fields("path", "query"), lines(`1 5000000 ["/" "to=http://x/y"] 1`)},

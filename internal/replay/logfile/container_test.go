@@ -77,7 +77,8 @@ func FuzzContainer(f *testing.F) {
 		options := withPattern(`^<(?P<text>.*)>$`, "text")
 		for _, wrap := range []wrapper{inDocker, inCRI} {
 			readAll(strings.NewReader(wrap.all("start\nup")+first+"\n"+second), options)
-			if !utf8.ValidString(first) || !utf8.ValidString(second) || strings.ContainsAny(first+second, "\r\n") || len(first+second) > 9000 {
+			if !utf8.ValidString(first) || !utf8.ValidString(second) || strings.ContainsAny(first+second, "\r\n") ||
+				len(first+second) > 9000 || tidy(first+second) != first+second {
 				continue
 			}
 			want := lines(fmt.Sprintf("1 9500000 %q 1", []string{"." + first + second}))

@@ -34,6 +34,9 @@ func sampleLines(head string, firstNumber int) []sampleLine {
 	for number := firstNumber; head != "" && len(lines) < sampleSize; number++ {
 		withRest := strings.TrimPrefix(head, byteOrderMark)
 		text, rest, _ := strings.Cut(withRest, "\n")
+		if tidied := tidy(text); tidied != text {
+			text, withRest = tidied, tidied+"\n"+rest
+		}
 		if !isBlank(text) {
 			lines = append(lines, sampleLine{number, text, withRest})
 		}

@@ -15,7 +15,7 @@ import (
 
 // isPlainValue is true of what every format can carry unchanged.
 func isPlainValue(text string) bool {
-	return len(text) < 1000 && utf8.ValidString(text) && text == strings.TrimSpace(text) && text != "-" &&
+	return len(text) < 1000 && utf8.ValidString(text) && text == strings.TrimSpace(text) && text != "-" && text == tidy(text) &&
 		!strings.ContainsAny(text, "\r\x00"+byteOrderMark) && !decimal.IsRounded(text)
 }
 

@@ -1,6 +1,7 @@
 package logfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -151,8 +152,8 @@ func tableLayout(s sample) (*layout, error) {
 	if len(rows) == 0 && errors.Is(err, errSeveralTimes) {
 		err = nil
 	}
-	if err == nil {
-		err = checkNumberedDates(h.binding, rows)
+	if err == nil || errors.Is(err, errSeveralTimes) {
+		err = cmp.Or(checkNumberedDates(h.binding, rows), err)
 	}
 	switch {
 	case err != nil && h.line == 0:
@@ -165,6 +166,7 @@ func tableLayout(s sample) (*layout, error) {
 		binding:      h.binding,
 		delimiter:    h.delimiter,
 		headerLine:   h.line,
+		verbatim:     true,
 		newExtractor: func() extractor { return new(template) },
 	}, nil
 }

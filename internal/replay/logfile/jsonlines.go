@@ -30,7 +30,7 @@ func jsonLayout(s sample) (*layout, error) {
 		template.sources = append(template.sources, first)
 	}
 	return &layout{
-		binding: b,
+		binding: b, verbatim: true,
 		newExtractor: func() extractor {
 			j := template
 			j.scanner.found = make([]string, len(j.names))

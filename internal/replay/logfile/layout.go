@@ -39,6 +39,8 @@ type layout struct {
 	// clockAfter is set if the records have only a time of day. They follow this time.
 	clockAfter int64
 
+	// verbatim says that the records are data, which is not for [tidy] to change.
+	verbatim bool
 	// knownFields says that the format defines its fields, so their values need no check.
 	knownFields bool
 	// literalDash says that a lone - is a value. Elsewhere it stands for none.

@@ -122,7 +122,8 @@ var networkBalancer = lineSpec{
 var haproxy = lineSpec{
 	format: HAProxy, title: "HAProxy's log", hasOtherLines: true,
 	sections: [][]string{
-		{`<ip:peer> [<time:time>] <frontend> <backend>/<server> <timers:number>`},
+		{`<ip:peer> [<time:time>] <frontend> <backend>/<server>`},
+		{` <timers:number>`, ` <host> <timers:number>`},
 		{
 			` <status:number> <bytes:number> <request_cookie> <response_cookie> <termination_state> <_:number> <_:number>`,
 			` <bytes:number> <termination_state> <_:number> <_:number>`,

@@ -30,6 +30,7 @@ func TestOnePolicyFitsEveryFormat(t *testing.T) {
 		"HAProxy":              haproxyLine,
 		"HAProxy with headers": strings.Replace(haproxyLine, `"POST /`, `{shop.test|Agent 9} {} "POST https://shop.test/`, 1),
 		"HAProxy for HTTPS":    haproxyLine + " 0/0/0/0/0 shop.test/TLSv1.3/CIPHER",
+		"HAProxy with a host":  strings.Replace(haproxyLine, "app/a1", "app/a1 shop.test", 1),
 		"HAProxy at once":      strings.Replace(haproxyLine, "20/21 401 310", "-1/+21 401 +310", 1),
 		"HAProxy cut short":    strings.Replace(haproxyLine, ` HTTP/1.1"`, "?long", 1),
 		"Envoy":                envoyLine,

@@ -183,7 +183,8 @@ func (p *parser) checkValue(i int) error {
 // isForwardedList reports whether a slot reads some other field, such as ip, from
 // X-Forwarded-For.
 func isForwardedList(s slot) bool {
-	return s.source != s.Name && strings.Contains(strings.ToLower(s.source), "forwarded")
+	source := strings.ToLower(s.source)
+	return s.source != s.Name && (strings.Contains(source, "forwarded") || source == "fwd" || source == "xff")
 }
 
 // firstOfList returns the client from a list of it and its proxies.

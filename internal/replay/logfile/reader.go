@@ -96,6 +96,9 @@ func (r *Reader) cut(e *entry) error {
 	if r.container != nil {
 		r.container.describe(e)
 	}
+	if r.layout == nil || !r.layout.verbatim {
+		e.text = tidy(e.text)
+	}
 	if r.syslog != nil && e.err == nil {
 		r.syslog.unwrap(e)
 	}

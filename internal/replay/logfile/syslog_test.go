@@ -33,6 +33,7 @@ func TestSyslog(t *testing.T) {
 	ip := in1970("ip")
 	runLogCases(t, []logCase{
 		{"repeated", header + "message repeated 2 times: [ " + guess + "]", ip, lines("1 5000000*", "1 5000000*")},
+		{"copied from a page", strings.ReplaceAll(header+guess, " ", "\u00a0"), ip, lines("1 5000000*")},
 		{"last repeated", header + guess + "\nJan  1 00:00:07 gate last message repeated 2 times", ip, lines("1 5000000*", "2 7000000*", "2 7000000*")},
 		{"another repeated", header + guess + "\n" + other + "Jan  1 00:00:07 gate last message repeated 2 times", ip, lines("1 *", "passed over 2 and 0")},
 		{"repeated too often", header + "message repeated 99999999999999999999 times: [ " + guess + "]", ip, lines("1: *repeated over 10000 times")},
@@ -110,7 +111,7 @@ func FuzzSyslog(f *testing.F) {
 	f.Fuzz(func(t *testing.T, host, user string) {
 		cutSyslogHeader(host + user)
 		cutRepeat(user)
-		if !isPlainValue(user) || user == "" || len(user) > 100 || strings.Contains(user+host, "\n") ||
+		if !isPlainValue(user) || user == "" || len(user) > 100 || strings.Contains(user+host, "\n") || tidy(user+host) != user+host ||
 			!isPlainValue(host) || host == "" || strings.ContainsAny(host, " \t") || strings.HasSuffix(host, ":") {
 			return
 		}

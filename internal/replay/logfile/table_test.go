@@ -81,6 +81,7 @@ func TestTableMistakes(t *testing.T) {
 		{"day numbers", "time,user\n45352.5,a\n", user, lines(`failed: line 1: *"45352.5"*--time-unit s*`)},
 		{"day numbers and a total", "time;user\n45352,5;a\nTotal;1\n", user, lines(`failed: line 1: *"45352,5"*--time-unit s*`)},
 		{"whole day numbers", "Date,user\n45352,a\n", user, lines(`failed: line 1: *"45352"*--time-unit s*`)},
+		{"day numbers and times of day", "Date,Time,user\n45352,09:30,a\n", user, lines(`failed: line 1: *"45352"*dates written as numbers*`)},
 		{"date in digits", "Date,user\n20240301,a\n", user, lines(`failed: line 1: *"20240301"*--time-unit s*`)},
 		{"empty time", "time,user\n,a\n", user, lines(`2: no time: field "time" is missing or empty`)},
 		{"request above header", "1,a\ntime,user\n", user, lines("1: *before the header on line 2*")},
