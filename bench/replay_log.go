@@ -44,18 +44,8 @@ func (s logShape) write(path string) {
 	w := bufio.NewWriterSize(sink, 1<<20)
 	defer func() { exitOn(w.Flush()) }()
 
-	layout, line := "2006-01-02T15:04:05.000Z", "%s,%s,%s,chess,2\n"
-	switch s.format {
-	case "jsonl":
-		line = `{"time":"%s","email":"%s","ip":"%s","request":{"method":"POST","path":"/forgot"},"status":200}` + "\n"
-	case "log":
-		layout, line = "02/Jan/2006:15:04:05 -0700", `%[3]s - %[2]s [%[1]s] "POST /forgot HTTP/1.1" 200 512 "-" "curl/8.5.0"`+"\n"
-	case "tsv":
-		line = strings.ReplaceAll(line, ",", "\t")
-		must(w.WriteString("time\temail\tip\tgame\tcost\n"))
-	default:
-		must(w.WriteString("time,email,ip,game,cost\n"))
-	}
+	format := logFormats[strings.TrimSuffix(s.format, ".gz")]
+	must(w.WriteString(format.header))
 	start := time.Date(2026, time.March, 2, 0, 0, 0, 0, time.UTC)
 	pick := spread{keys: s.users}.picker()
 	for i := range s.requests {
@@ -64,6 +54,7 @@ func (s logShape) write(path string) {
 		}
 		at, host := start.Add(time.Duration(i)*time.Millisecond), pick(i)
 		address := fmt.Sprintf("10.%d.%d.%d", host>>16, host>>8&255, host&255)
-		must(fmt.Fprintf(w, line, at.Format(layout), s.spelling.append(nil, pick(i)), address))
+		must(fmt.Fprintf(w, format.line, at.Format(format.timeLayout), s.spelling.append(nil, pick(i)), address))
 	}
+	must(w.WriteString(format.footer))
 }
