@@ -24,7 +24,7 @@ import (
 var (
 	// A server runs until its page ends, or the page starts another.
 	serverCommand = regexp.MustCompile(`^(rollcap serve|go run \./cmd/rollcap serve|go run \./examples/passwordreset) `)
-	plainCommand  = regexp.MustCompile(`^(rollcap (check|peek|replay|reset|version)\b|go install \./|python3 examples/|\(umask 077; openssl |` +
+	plainCommand  = regexp.MustCompile(`^(rollcap (audit|check|override|peek|replay|reset|version)\b|go install \./|python3 examples/|\(umask 077; openssl |` +
 		`(for i in [0-9 ]+; do )?curl (-s )?localhost:8470/)`)
 )
 

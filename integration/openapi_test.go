@@ -168,7 +168,13 @@ func apiServesEveryOperation(s *documentedServer) {
 	}
 	s.post(200, "game/batch", `{"requests": [`+kai+`,`+staff+`,`+banned+`, {}, {"fields": {"user": "kim"}, "cost": 2, "peek": true}]}`, asAPIClient)
 	s.post(200, "game/reset", kai, asAPIAdmin)
-	s.post(200, "one/reset", `{"rules": ["all"]}`, asAPIAdmin)
+	s.post(200, "one/reset", `{"rules": ["all"], "reason": "ticket 4411"}`, asAPIAdmin)
+	for _, limit := range []string{`"unlimited", "for": "1h"`, `0, "for": "1d", "reason": "ticket 4412"`, "null"} {
+		s.post(200, "game/override", `{"fields": {"user": "kim"}, "limit": `+limit+`}`, asAPIAdmin)
+		for _, list := range []string{"policies/game/overrides", "policies/game/refusals", "audit?policy=game&count=9"} {
+			s.get(200, "/v1/"+list, asAPIAdmin)
+		}
+	}
 
 	var reserved struct{ Ticket string }
 	testkit.Must(s.t, json.Unmarshal([]byte(s.post(200, "one/reserve", `{}`, asAPIClient)), &reserved))
@@ -209,7 +215,7 @@ func apiMeters(s *documentedServer, headers ...string) {
 }
 
 func apiRefusesBadRequests(s *documentedServer) {
-	for _, call := range []string{"allow", "peek", "batch", "reserve", "refund", "settle", "charge", "reset"} {
+	for _, call := range []string{"allow", "peek", "batch", "reserve", "refund", "settle", "charge", "reset", "override"} {
 		s.post(400, "one/"+call, `{`, asAPIAdmin)
 		s.post(401, "one/"+call, `{}`)
 		s.post(404, "missing/"+call, `{}`, asAPIAdmin)

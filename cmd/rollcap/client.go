@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,34 @@ func ask[Reply jsonapi.Reply](f *clientFlags, command *cobra.Command, action str
 		_, err = fmt.Fprintln(command.OutOrStdout(), escape.Printable(show(reply)))
 	}
 	return failed(err)
+}
+
+// list gets a list about a policy, and prints its rows under their heading, or else a text for none.
+func list[Reply jsonapi.Reply](f *clientFlags, command *cobra.Command, policy, path, none string, rowsOf func(Reply) [][]string) error {
+	client, err := f.client()
+	if err != nil {
+		return err
+	}
+	reply, raw, err := jsonapi.Get[Reply](command.Context(), client, policy, path)
+	if err != nil {
+		return failed(err)
+	}
+	if f.json {
+		_, err = command.OutOrStdout().Write(escape.JSON(raw))
+		return failed(err)
+	}
+	rows := rowsOf(reply)
+	if len(rows) == 1 {
+		rows = [][]string{{none}}
+	}
+	table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = escape.Printable(row[i])
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t")) // Flush reports any error
+	}
+	return failed(table.Flush())
 }
 
 func parseFields(args []string) (map[string]string, error) {

@@ -14,15 +14,22 @@ func newResetCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "reset [POLICY] FIELD=VALUE...",
 		Short: "Unblock a key on a running server",
-		Long: `Have a running server forget a key's entries, in the rules that are keyed on
-exactly the fields given. Unblocking a user thus never clears a game's log.`,
-		Example: `  rollcap reset password-reset email=kai@mail.test
+		Long: `Have a running server forget entries and bans, in every rule whose key includes
+all the fields given. An account is thus freed from every address, and
+unblocking a user never clears a game's log.`,
+		Example: `  rollcap reset login account=kai --reason "ticket 4411"
   rollcap reset login account=kai ip=192.0.2.1 --in source --in account`,
 		RunE: func(command *cobra.Command, args []string) error {
 			return ask(&f, command, "reset", args, request, func(r jsonapi.ResetReply) string { return "reset in " + strings.Join(r.Rules, ", ") })
 		},
 	}
-	command.Flags().StringArrayVar(&request.Rules, "in", nil, "reset in the rule of this `NAME` instead; repeatable")
+	registerOrder(command, &request)
 	f.register(command)
 	return command
+}
+
+// registerOrder adds the flags that a reset and an override share.
+func registerOrder(command *cobra.Command, request *jsonapi.Request) {
+	command.Flags().StringVar(&request.Reason, "reason", "", "a `TEXT` for the audit trail")
+	command.Flags().StringArrayVar(&request.Rules, "in", nil, "act in the rule of this `NAME` instead; repeatable")
 }

@@ -69,7 +69,8 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 			return errors.New("no command: try rollcap serve or rollcap replay")
 		},
 	}
-	root.AddCommand(newServeCommand(), newCheckCommand(), newPeekCommand(), newResetCommand(), newReplayCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newCheckCommand(), newPeekCommand(), newResetCommand(), newOverrideCommand(), newAuditCommand(),
+		newReplayCommand(), newVersionCommand())
 	countFlags(root)
 	root.SetVersionTemplate("rollcap {{.Version}}\n")
 	root.SetFlagErrorFunc(hideFlagValue)

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"github.com/spf13/pflag"
 
@@ -22,32 +20,48 @@ func (f *secretFlag) register(flags *pflag.FlagSet, name, usage string) {
 	flags.StringVar(&f.path, name+"-file", "", "read --"+name+" from a `FILE`")
 }
 
-// read returns "" if neither flag is given.
-func (f *secretFlag) read() (string, error) {
-	switch {
-	case f.path != "" && f.value != "":
-		return "", fmt.Errorf("--%s and --%[1]s-file are both set: use one of them", f.name)
-	case f.path != "":
-		secret, err := token.ReadSecret(f.path)
-		if named, ok := errors.AsType[*fs.PathError](err); ok {
-			err = named.Err // the path may be the secret, given to the wrong flag
-		}
-		if err != nil {
-			return "", failed(fmt.Errorf("--%s-file: %w", f.name, err))
-		}
-		return secret, nil
+func (f *secretFlag) checkNotBoth() error {
+	if f.path != "" && f.value != "" {
+		return fmt.Errorf("--%s and --%[1]s-file are both set: use one of them", f.name)
 	}
-	return f.value, nil
+	return nil
 }
 
-func (f *secretFlag) token() (token.Token, error) {
-	text, err := f.read()
-	if text == "" {
-		return "", err
+// fileError returns nil unless reading the file has failed.
+func (f *secretFlag) fileError(err error) error {
+	if err == nil {
+		return nil
 	}
-	t, err := token.Parse(text)
+	return failed(fmt.Errorf("--%s-file: %w", f.name, token.WithoutPath(err)))
+}
+
+// read returns "" if neither flag is given.
+func (f *secretFlag) read() (string, error) {
+	if err := f.checkNotBoth(); err != nil || f.path == "" {
+		return f.value, err
+	}
+	secret, err := token.ReadSecret(f.path)
+	return secret, f.fileError(err)
+}
+
+// tokenOrFile returns the token that is given, or else the path of a file, which it does not read.
+func (f *secretFlag) tokenOrFile() (t token.Token, path string, err error) {
+	if err := f.checkNotBoth(); err != nil || f.value == "" {
+		return "", f.path, err
+	}
+	t, err = token.Parse(f.value)
 	if err != nil {
-		return "", fmt.Errorf("--%s: %w", f.name, err)
+		return "", "", fmt.Errorf("--%s: %w", f.name, err)
 	}
-	return t, nil
+	return t, "", nil
+}
+
+// token returns the one to send to a server, or "" if neither flag is given.
+func (f *secretFlag) token() (token.Token, error) {
+	t, path, err := f.tokenOrFile()
+	if err != nil || path == "" {
+		return t, err
+	}
+	t, err = token.ReadOwn(path)
+	return t, f.fileError(err)
 }

@@ -61,7 +61,7 @@ func newServeCommand() *cobra.Command {
 	flags.BoolVar(&c.NoToken, "no-token", false, "let anyone who reaches a non-loopback address make decisions")
 	f.grpcToken.register(flags, "grpc-token", "the `TOKEN` that --grpc-listen needs (default: --token)")
 	flags.BoolVar(&c.GRPCNoToken, "grpc-no-token", false, "ask for no token on --grpc-listen, as Contour needs; HTTP keeps its own")
-	f.adminToken.register(flags, "admin-token", "the `TOKEN` for reset and the console (default: made in --data)")
+	f.adminToken.register(flags, "admin-token", "the `TOKEN` for operators; a file may have several, as NAME TOKEN [read-only] (default: made in --data)")
 	flags.StringArrayVar(&c.Hosts, "allow-host", nil, "a DNS `NAME` by which callers without a token reach the server; repeatable")
 	flags.StringVar(&c.TLSCert, "tls-cert", "", "serve TLS with the certificate in a PEM `FILE`")
 	flags.StringVar(&c.TLSKey, "tls-key", "", "the certificate's key `FILE`")
@@ -175,11 +175,11 @@ func (f *serveFlags) resolveStore(maxMemory int64) (err error) {
 
 func (f *serveFlags) resolveAccess() (err error) {
 	c := &f.server
-	c.Token, err = f.token.token()
+	c.Token, c.TokenFile, err = f.token.tokenOrFile()
 	if err != nil {
 		return err
 	}
-	if c.NoToken && c.Token != "" {
+	if c.NoToken && c.HasToken() {
 		return errors.New("--token and --no-token are both set: use one of them")
 	}
 	if err := f.resolveGRPCAccess(); err != nil {
@@ -188,19 +188,19 @@ func (f *serveFlags) resolveAccess() (err error) {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return errors.New("TLS needs both --tls-cert and --tls-key")
 	}
-	c.AdminToken, err = f.adminToken.token()
+	c.AdminToken, c.AdminTokenFile, err = f.adminToken.tokenOrFile()
 	return err
 }
 
 func (f *serveFlags) resolveGRPCAccess() (err error) {
 	c := &f.server
-	c.GRPCToken, err = f.grpcToken.token()
+	c.GRPCToken, c.GRPCTokenFile, err = f.grpcToken.tokenOrFile()
 	switch {
 	case err != nil:
 		return err
-	case c.GRPCToken != "" && c.GRPCNoToken:
+	case c.HasGRPCToken() && c.GRPCNoToken:
 		return errors.New("--grpc-token and --grpc-no-token are both set: use one of them")
-	case (c.GRPCToken != "" || c.GRPCNoToken) && c.GRPCListen == "":
+	case (c.HasGRPCToken() || c.GRPCNoToken) && c.GRPCListen == "":
 		return errors.New("--grpc-token and --grpc-no-token are for Envoy's port: give --grpc-listen too")
 	}
 	return nil

@@ -9,36 +9,51 @@ import (
 	"strings"
 
 	"github.com/rollcap/rollcap/internal/reply"
+	"github.com/rollcap/rollcap/internal/server/service"
 )
 
 // An audience is who may use a path.
 type audience uint8
 
 const (
-	anyone  audience = iota
-	clients          // those with the token, if the server has one
+	anyone audience = iota
+	// clients have the token, if the server has one, or an admin token that is not read-only.
+	clients
+	// readers are clients, or have a read-only admin token.
+	readers
+	// admins have an admin token. The service refuses a change if that is read-only.
 	admins
 )
 
 var (
 	errToken      = errors.New("this needs the server's token, as Authorization: Bearer TOKEN")
-	errAdminToken = errors.New("this needs the admin token, as Authorization: Bearer TOKEN; it is in the file admin-token in the data folder")
+	errAdminToken = errors.New("this needs an admin token, as Authorization: Bearer TOKEN; by default it is in the file admin-token in the data folder")
 )
 
 // restrictTo keeps out callers without the audience's token. Where no token is needed,
 // it keeps out the web pages that a browser on this network happens to show.
 func (s *Server) restrictTo(who audience, next http.Handler) http.HandlerFunc {
 	// Under TLS, the certificate already stops a page from using a name of its own.
-	checksHost := s.tls == nil && s.config.Token == ""
+	checksHost := s.tls == nil && !s.config.HasToken()
 	return func(w http.ResponseWriter, r *http.Request) {
+		bearer := r.Header.Get("Authorization")
+		if who != admins && s.tokens.callers.MatchesBearer(bearer) {
+			next.ServeHTTP(w, r)
+			return
+		}
+		admin := s.tokens.admins.Bearer(bearer)
 		switch {
-		case s.hasToken(r, who):
+		case admin != nil && who == admins:
+			next.ServeHTTP(w, service.WithOperator(r, service.Operator{Name: admin.Name, Address: r.RemoteAddr, ReadOnly: admin.ReadOnly}))
+		case admin != nil && admin.ReadOnly && who == clients:
+			service.WriteError(w, service.ErrReadOnly)
+		case admin != nil:
 			next.ServeHTTP(w, r)
 		case who == admins:
 			s.demandToken(w, r, errAdminToken)
-		case who == clients && s.config.Token != "":
+		case who != anyone && s.config.HasToken():
 			s.demandToken(w, r, errToken)
-		case who == clients && fromWebPage(r):
+		case who != anyone && fromWebPage(r):
 			reply.WriteProblem(w, http.StatusForbidden, "a web page may call this only with a token")
 		case checksHost && !s.knowsHost(r.Host):
 			reply.WriteProblem(w, http.StatusForbidden, "the server does not know that Host: start it with --allow-host NAME, or with a token")
@@ -46,12 +61,6 @@ func (s *Server) restrictTo(who audience, next http.Handler) http.HandlerFunc {
 			next.ServeHTTP(w, r)
 		}
 	}
-}
-
-// hasToken reports whether a request has the audience's token. The admin token suits all.
-func (s *Server) hasToken(r *http.Request, who audience) bool {
-	bearer := r.Header.Get("Authorization")
-	return who != admins && s.config.Token.MatchesBearer(bearer) || s.config.AdminToken.MatchesBearer(bearer)
 }
 
 func (s *Server) demandToken(w http.ResponseWriter, r *http.Request, err error) {

@@ -204,17 +204,14 @@ func TestATicketOutlivesARestartOnDisk(t *testing.T) {
 	s.expect(s.post("one/allow", `{}`), 200)
 }
 
-func TestResetClearsOnlyTheRulesKeyedOnTheFieldsGiven(t *testing.T) {
+func TestResetLeavesOtherKeysAndKeylessRulesAlone(t *testing.T) {
 	s, admin := start(t, newConfig(t)), bearer(adminToken)
 	play := `{"fields": {"user": "private", "game": "chess"}}`
 	s.expect(s.post("game/allow", play), 200)
 	s.expect(s.post("game/allow", play), 200)
 	s.expect(s.post("game/allow", play), 429)
-	s.expect(s.post("game/reset", play, admin), 400, "exactly those fields")
+	s.expect(s.post("game/reset", play, admin), 400, "has all of those fields")
 	s.expect(s.post("game/reset", `{"fields": {"user": "private"}}`, admin), 200, `{"reset":["user","trial"]}`)
-	if recent := s.service.Recent(); len(recent) != 0 {
-		t.Errorf("an unblocked key is still listed: %+v", recent)
-	}
 	s.expect(s.post("game/allow", play), 200, `"remaining":0`)
 	s.expect(s.post("game/allow", play), 429, `["game"]`)
 	s.expect(s.post("game/reset", `{"fields": {"user": "private", "game": "chess"}, "rules": ["game"]}`, admin), 200, `["game"]`)

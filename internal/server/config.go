@@ -40,8 +40,10 @@ type Config struct {
 	// GRPCToken replaces Token on Envoy's port. With GRPCNoToken, that port needs none.
 	GRPCToken   token.Token
 	GRPCNoToken bool
-	// AdminToken is for resets and the console. If it is empty, the data folder's is used.
+	// AdminToken is for operators. Without one, the data folder's is used.
 	AdminToken token.Token
+	// Each of these, if set, has the tokens in place of the one above. It is followed as it changes.
+	TokenFile, GRPCTokenFile, AdminTokenFile string
 	// Hosts are further names by which callers without a token reach the server.
 	Hosts []string
 
@@ -50,6 +52,12 @@ type Config struct {
 	// Tests set these to replace the constants of the same names.
 	readTime, pollEvery, checkStoreEvery time.Duration
 }
+
+// HasToken reports whether decisions need a token.
+func (c *Config) HasToken() bool { return c.Token != "" || c.TokenFile != "" }
+
+// HasGRPCToken reports whether Envoy's port has a token of its own.
+func (c *Config) HasGRPCToken() bool { return c.GRPCToken != "" || c.GRPCTokenFile != "" }
 
 // Memory says how much each part of the server may take. All must be positive.
 type Memory struct {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/server/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 	"github.com/rollcap/rollcap/store"
 )
@@ -44,10 +45,21 @@ func (s *Server) newService(ctx context.Context, policies []*policy.Policy, stor
 		Fallback:      s.fallback,
 		TicketSecret:  ticketSecret,
 		BatchRequests: s.config.Memory.BatchRequests,
+		Operators:     s.operators(ticketSecret),
 		Logger:        s.config.Logger,
 		Timers:        s.metrics,
 	})
 	return err
+}
+
+// operators says how what operators set is kept. Only a store that is this instance's own may
+// have key text sealed under the data folder's secret.
+func (s *Server) operators(folderSecret []byte) operator.Config {
+	config := operator.Config{Secret: s.config.Store.Secret, Shared: s.config.Store.shared()}
+	if !config.Shared {
+		config.LocalSecret = folderSecret
+	}
+	return config
 }
 
 // connect tries to move the service to its shared store. An outage is no error.

@@ -40,17 +40,25 @@ func (f Folder) prepare() error {
 	return nil
 }
 
-// AdminToken returns the admin token that a server made in the folder.
-func (f Folder) AdminToken() (token.Token, error) { return token.Read(f.path(adminTokenFile)) }
+// AdminToken returns the folder's admin token, as [token.Own] picks it.
+func (f Folder) AdminToken() (token.Token, error) { return token.ReadOwn(f.path(adminTokenFile)) }
 
 // ensureToken returns the token in one of the folder's files, which it makes if need be.
 func (f Folder) ensureToken(name string) (token.Token, error) {
+	if err := f.ensureTokenFile(name); err != nil {
+		return "", err
+	}
+	return token.Read(f.path(name))
+}
+
+// ensureTokenFile makes a file with a new token, or checks that the one there is private.
+func (f Folder) ensureTokenFile(name string) error {
 	if err := token.Ensure(f.path(name)); err != nil {
-		return "", fmt.Errorf("the data folder: %w; choose another with --data", err)
+		return fmt.Errorf("the data folder: %w; choose another with --data", err)
 	}
 	info, err := os.Stat(f.path(name))
 	if err == nil && info.Mode().Perm()&0o007 != 0 && runtime.GOOS != "windows" {
-		return "", fmt.Errorf("%s is open to other users: delete it to get a new one, or chmod 600 it", f.path(name))
+		return fmt.Errorf("%s is open to other users: delete it to get a new one, or chmod 600 it", f.path(name))
 	}
-	return token.Read(f.path(name))
+	return nil
 }

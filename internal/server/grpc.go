@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -13,17 +12,17 @@ import (
 	"github.com/rollcap/rollcap/internal/server/token"
 )
 
-// grpcToken returns the token that Envoy's port needs, or "" if it needs none.
-func (c *Config) grpcToken() token.Token {
-	if c.GRPCNoToken {
-		return ""
+// grpcTokens returns those of Envoy's port, which are empty if it needs none.
+func (s *Server) grpcTokens() token.Checker {
+	if s.config.GRPCNoToken || s.config.HasGRPCToken() {
+		return &s.tokens.envoy
 	}
-	return cmp.Or(c.GRPCToken, c.Token)
+	return &s.tokens.callers
 }
 
 // grpcExposure returns the error for serving Envoy beyond loopback, or nil if that is allowed.
 func (c *Config) grpcExposure() error {
-	if c.grpcToken() != "" || c.GRPCNoToken || c.NoToken {
+	if c.HasToken() || c.HasGRPCToken() || c.GRPCNoToken || c.NoToken {
 		return nil
 	}
 	return fmt.Errorf("%w: give --token-file or --grpc-token-file, or --grpc-no-token if only Envoy can reach that port", ErrExposed)
@@ -31,7 +30,7 @@ func (c *Config) grpcExposure() error {
 
 // startGRPC serves Envoy's port in the group's goroutines, until ctx ends.
 func (s *Server) startGRPC(ctx context.Context, group *errgroup.Group, budget *connbudget.Budget) {
-	server := envoy.NewServer(s.service, envoy.Config{Token: s.config.grpcToken(), Ready: s.ready})
+	server := envoy.NewServer(s.service, envoy.Config{Token: s.grpcTokens(), Ready: s.ready})
 	listener := budget.Listen(s.grpcListener, s.tlsFor("h2"))
 
 	group.Go(func() error { return server.Serve(listener) })

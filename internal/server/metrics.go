@@ -19,7 +19,6 @@ type metrics struct {
 	registry  *prometheus.Registry
 	handler   http.Handler
 	durations *prometheus.HistogramVec
-	current   prometheus.Gauge
 }
 
 func newMetrics() *metrics {
@@ -29,11 +28,9 @@ func newMetrics() *metrics {
 			Name: "rollcap_decision_seconds", Help: "Time that the store took to judge a request.",
 			Buckets: []float64{.00001, .0001, .00025, .0005, .001, .0025, .005, .01, .02, .05, .1, .25, 1},
 		}, []string{"policy"}),
-		current: prometheus.NewGauge(prometheus.GaugeOpts{Name: "rollcap_policies_current", Help: "0 while the policy file's latest edit is refused."}),
 	}
 	m.handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
-	m.current.Set(1)
-	m.registry.MustRegister(m.durations, m.current, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(m.durations, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -45,41 +42,42 @@ func (m *metrics) For(policy string) func(seconds float64) {
 // Forget implements [service.Timers].
 func (m *metrics) Forget(policy string) { m.durations.DeleteLabelValues(policy) }
 
-func (m *metrics) reloaded(err error) { m.current.Set(oneIfNil(err)) }
-
-func oneIfNil(err error) float64 {
-	if err != nil {
-		return 0
+func oneIf(isTrue bool) float64 {
+	if isTrue {
+		return 1
 	}
-	return 1
+	return 0
 }
 
 // watch adds the metrics that are read at each scrape.
-func (m *metrics) watch(svc *service.Service, ready *readiness, logs func() closingStore, fallback cappedStore) {
-	m.registry.MustRegister(
-		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collectCounts(svc, out) }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "rollcap_unknown_policy_total", Help: "Requests for a policy that does not exist."},
-			func() float64 { return float64(svc.UnknownPolicyRequests()) }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "rollcap_unauthenticated_total", Help: "Requests without the token that they need."},
-			func() float64 { return float64(svc.UnauthenticatedRequests()) }),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcap_store_up", Help: "1 if the store answers."},
-			func() float64 { return oneIfNil(ready.check(context.Background())) }),
-		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcap_local_memory_bytes", Help: "Memory of the table in which policies judge locally."},
-			func() float64 { return float64(fallback.Bytes()) }),
-	)
-	m.registry.MustRegister(prometheus.NewCounterFunc(
-		prometheus.CounterOpts{Name: "rollcap_store_data_losses_total", Help: "Times that a Redis server was found to have lost counts."},
-		func() float64 {
-			if s, ok := logs().(*redisstore.Store); ok {
-				return float64(s.DataLosses())
-			}
-			return 0
-		}))
-	if local, ok := logs().(cappedStore); ok {
-		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "rollcap_store_memory_bytes", Help: "Memory that counts against the cap."},
-			func() float64 { return float64(local.Bytes()) }))
+func (m *metrics) watch(s *Server) {
+	counter := func(name, help string, read func() int64) {
+		m.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(read()) }))
+	}
+	gauge := func(name, help string, read func() float64) {
+		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read))
+	}
+	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) { collectCounts(s.service, out) }))
+	counter("rollcap_unknown_policy_total", "Requests for a policy that does not exist.", s.service.UnknownPolicyRequests)
+	counter("rollcap_unauthenticated_total", "Requests without the token that they need.", s.service.UnauthenticatedRequests)
+	counter("rollcap_store_data_losses_total", "Times that a Redis server was found to have lost counts.", func() int64 {
+		if logs, ok := s.logs().(*redisstore.Store); ok {
+			return logs.DataLosses()
+		}
+		return 0
+	})
+	gauge("rollcap_store_up", "1 if the store answers.", func() float64 { return oneIf(s.readiness.check(context.Background()) == nil) })
+	gauge("rollcap_policies_current", "0 while the policy file's latest edit is refused.", func() float64 { return oneIf(s.service.Status().ReloadError == nil) })
+	gauge("rollcap_tokens_current", "0 while a token file's latest edit is refused.", func() float64 { return oneIf(s.tokens.current()) })
+	gauge("rollcap_overrides_age_seconds", "Time since overrides and resets were last read from the store.", func() float64 { return s.service.SinceSync().Seconds() })
+	gauge("rollcap_local_memory_bytes", "Memory of the table in which policies judge locally.", func() float64 { return float64(s.fallback.Bytes()) })
+	if local, ok := s.logs().(cappedStore); ok {
+		gauge("rollcap_store_memory_bytes", "Memory that counts against the cap.", func() float64 { return float64(local.Bytes()) })
+		gauge("rollcap_store_memory_cap_bytes", "Memory at which the store takes no new entries.", func() float64 { return float64(s.config.Memory.StoreCap) })
 	}
 }
+
+var overridesInForce = prometheus.NewDesc("rollcap_overrides", "Run-time overrides in force.", []string{"policy"}, nil)
 
 func collectCounts(svc *service.Service, out chan<- prometheus.Metric) {
 	descriptions := map[string]*prometheus.Desc{}
@@ -105,6 +103,7 @@ func collectCounts(svc *service.Service, out chan<- prometheus.Metric) {
 		count("failed", "Requests that the store failed.", &c.Failed, p.Name)
 		count("abandoned", "Requests whose client left or timed out before the answer.", &c.Abandoned, p.Name)
 		count("resets", "Keys reset.", &c.Resets, p.Name)
+		out <- prometheus.MustNewConstMetric(overridesInForce, prometheus.GaugeValue, float64(p.CountOverrides()), p.Name)
 		for i, rule := range p.RuleCounts {
 			count("rule_refused", "Requests that a rule refused.", &rule.Refused, p.Name, p.Rules[i].Name)
 			count("rule_would_refuse", "Requests that did not fit a shadow rule.", &rule.WouldRefuse, p.Name, p.Rules[i].Name)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+
+	"github.com/rollcap/rollcap/internal/server/token"
 )
 
 // ErrExposed reports an address that others could reach without a token.
@@ -22,7 +24,7 @@ func (s *Server) bindPorts(ctx context.Context) (err error) {
 
 // httpExposure returns the error for serving HTTP beyond loopback, or nil if that is allowed.
 func (c *Config) httpExposure() error {
-	if c.Token != "" || c.NoToken {
+	if c.HasToken() || c.NoToken {
 		return nil
 	}
 	return fmt.Errorf("%w: give --token-file, or --no-token if the network admits only your own services", ErrExposed)
@@ -57,7 +59,12 @@ func (s *Server) URL() string {
 	return "http://" + address.String()
 }
 
-// ConsoleLink returns a link that contains the admin token. It must not be logged.
+// ConsoleLink returns a link that contains the admin token, unless each token is a named
+// person's. It must not be logged.
 func (s *Server) ConsoleLink() string {
-	return s.URL() + "/console/#token=" + url.QueryEscape(string(s.config.AdminToken))
+	own, err := token.Own(s.tokens.admins.Holders())
+	if err != nil {
+		return s.URL() + "/console/"
+	}
+	return s.URL() + "/console/#token=" + url.QueryEscape(string(own))
 }

@@ -29,6 +29,8 @@ func (s *Server) ready(ctx context.Context) error {
 type readiness struct {
 	ping   func(context.Context) error
 	logger *slog.Logger
+	// observe is told each answer.
+	observe func(error)
 
 	// lock is a channel so that a caller can give up waiting for it. It guards checked,
 	// and changes to err.
@@ -40,8 +42,8 @@ type readiness struct {
 // readinessLife is how long the store's answer is used.
 const readinessLife = 250 * time.Millisecond
 
-func newReadiness(ping func(context.Context) error, logger *slog.Logger) *readiness {
-	return &readiness{ping: ping, logger: logger, lock: make(chan struct{}, 1)}
+func newReadiness(ping func(context.Context) error, logger *slog.Logger, observe func(error)) *readiness {
+	return &readiness{ping: ping, logger: logger, observe: observe, lock: make(chan struct{}, 1)}
 }
 
 func (r *readiness) check(ctx context.Context) error {
@@ -82,4 +84,5 @@ func (r *readiness) reportLocked(ctx context.Context, err error) {
 	}
 	r.checked = time.Now()
 	r.err.Store(&err)
+	r.observe(err)
 }

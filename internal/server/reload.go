@@ -36,6 +36,18 @@ func (s *Server) followPolicyFiles(ctx context.Context) {
 	}
 }
 
+// followTokenFiles reloads the files of tokens as they change, until ctx ends.
+func (s *Server) followTokenFiles(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(cmp.Or(s.config.pollEvery, reload.PollEvery)):
+			s.tokens.refresh(ctx, s.config.Logger)
+		}
+	}
+}
+
 func (s *Server) reload(ctx context.Context) {
 	file, err := s.files.Parse()
 	if err == nil {
@@ -45,7 +57,7 @@ func (s *Server) reload(ctx context.Context) {
 		}
 	}
 	debug.FreeOSMemory() // a large policy file leaves much garbage
-	s.metrics.reloaded(err)
+	s.service.ReportReload(err)
 	if err != nil {
 		s.config.Logger.ErrorContext(ctx, "keeping the old policies", "error", err)
 		return

@@ -32,6 +32,7 @@ type Server struct {
 	fallback *rollcap.MemoryStore
 	// ticketSecret is the one that instances keep in a shared store if they are given no secret.
 	ticketSecret string
+	tokens       tokens
 	service      *service.Service
 	metrics      *metrics
 	readiness    *readiness
@@ -68,14 +69,14 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.config.Data.prepare(); err != nil {
 		return err
 	}
-	if err := s.resolveAdminToken(); err != nil {
+	if err := s.tokens.open(&s.config); err != nil {
 		return err
 	}
-	s.readiness = newReadiness(s.pingStore, s.config.Logger)
+	s.readiness = newReadiness(s.pingStore, s.config.Logger, func(err error) { s.service.ReportStore(err) })
 	if err := s.openService(ctx, policies); err != nil {
 		return err
 	}
-	s.metrics.watch(s.service, s.readiness, s.logs, s.fallback)
+	s.metrics.watch(s)
 	debug.FreeOSMemory() // a large policy file leaves much garbage
 	return nil
 }
@@ -92,20 +93,6 @@ func (s *Server) firstPolicies() ([]*policy.Policy, error) {
 	return file.Policies, nil
 }
 
-func (s *Server) resolveAdminToken() error {
-	if s.config.AdminToken == "" {
-		stored, err := s.config.Data.ensureToken(adminTokenFile)
-		if err != nil {
-			return err
-		}
-		s.config.AdminToken = stored
-	}
-	if s.config.AdminToken == s.config.Token || s.config.AdminToken == s.config.GRPCToken {
-		return errors.New("the token for decisions is the admin token too, so every client could reset limits: give another")
-	}
-	return nil
-}
-
 // Run serves until ctx ends, finishes the requests under way, and closes the store.
 func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -114,10 +101,12 @@ func (s *Server) Run(ctx context.Context) error {
 	if s.grpcListener != nil {
 		s.startGRPC(ctx, group, budget)
 	}
-	group.Go(func() error {
-		s.followPolicyFiles(ctx)
-		return nil
-	})
+	for _, follow := range []func(context.Context){s.followPolicyFiles, s.followTokenFiles, s.service.Run} {
+		group.Go(func() error {
+			follow(ctx)
+			return nil
+		})
+	}
 	group.Go(func() error { return s.watchStore(ctx) })
 	s.logStart(ctx)
 

@@ -45,7 +45,7 @@ func TestReadinessSaysThatTheStoreIsFull(t *testing.T) {
 	for _, choice := range []string{"refuse", "allow", "local"} {
 		config := newConfig(t)
 		write(t, config.PolicyFiles[0], "policies: {p: {on_store_failure: "+choice+", rules: [{limit: 1, window: 1h}]}}")
-		s := &Server{service: start(t, config).service, readiness: newReadiness(ping, slog.New(slog.DiscardHandler))}
+		s := &Server{service: start(t, config).service, readiness: newReadiness(ping, slog.New(slog.DiscardHandler), func(error) {})}
 		s.readiness.report(t.Context(), ping(t.Context()))
 		w := httptest.NewRecorder()
 		s.readinessHandler(t.Context())(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/readyz", nil))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/server/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
@@ -32,7 +33,9 @@ func openSite(t *testing.T, rules ...string) site {
 	testkit.Must(t, err)
 	c, mux := &Console{service: svc}, http.NewServeMux()
 	mux.HandleFunc("/console/", ServePage)
-	mux.Handle("/console/api/", c.API())
+	mux.HandleFunc("/console/api/", func(w http.ResponseWriter, r *http.Request) {
+		c.API().ServeHTTP(w, service.WithOperator(r, service.Operator{Name: "ana"}))
+	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	return site{c, t, server.URL + "/console/"}
@@ -99,10 +102,10 @@ func TestRequestsMoveThroughTheHistoryAndOut(t *testing.T) {
 
 func TestTheListOfRefusalsIsBounded(t *testing.T) {
 	s := openSite(t, "user=0/1h")
-	for i := range maxListed + 7 {
+	for i := range operator.MaxListed + 7 {
 		s.spend(strings.Repeat("k", i+1), 1)
 	}
-	if p := s.selected(); len(p.Refusals) != maxListed || p.Unlisted != 7 || p.Waiting != maxListed+7 {
+	if p := s.selected(); len(p.Refusals) != operator.MaxListed || p.Unlisted != 7 || p.Waiting != operator.MaxListed {
 		t.Errorf("%d listed, %d unlisted and %d waiting", len(p.Refusals), p.Unlisted, p.Waiting)
 	}
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/server/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 
@@ -20,7 +20,6 @@ const maxLeads = 5
 var (
 	errBody     = fmt.Errorf("%w: the body is not a look-up in JSON of up to 1 MiB", rollcap.ErrInvalid)
 	errOtherKey = fmt.Errorf("%w: a rule is not keyed on exactly those fields: look the key up again", rollcap.ErrInvalid)
-	errNoFields = fmt.Errorf("%w: fill in at least one field", rollcap.ErrInvalid)
 )
 
 // A query is the body of a look-up or an unblock.
@@ -96,7 +95,7 @@ func (c *Console) unblock(r *http.Request) ([]string, error) {
 	if slices.ContainsFunc(rules, func(name string) bool { return !slices.Contains(exact, p.RuleIndex(name)) }) {
 		return nil, errOtherKey
 	}
-	return p.Reset(r.Context(), values, rules, r.RemoteAddr)
+	return p.Reset(r.Context(), service.OperatorOf(r), operator.Order{Values: values, Rules: rules})
 }
 
 // lookUp inspects every rule whose key the fields make up, keyless ones included.
@@ -105,41 +104,23 @@ func (c *Console) lookUp(r *http.Request) (*findings, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &findings{Keys: []foundKey{}, Unchecked: []unchecked{}}
-	refusals := refusalsOf(p, c.service.Recent())
-	for i := range p.Rules {
-		needs := slices.DeleteFunc(slices.Clone(p.Rules[i].Key), given(values))
-		if len(needs) > 0 {
-			err = f.addUnchecked(&p.Rules[i], needs, values, refusals)
+	found, err := p.LookUp(r.Context(), values)
+	if err != nil {
+		return nil, err
+	}
+	f := &findings{NowMS: time.Now().UnixMilli(), Keys: []foundKey{}, Unchecked: []unchecked{}}
+	for _, inRule := range found.Rules {
+		if inRule.Standing != nil {
+			f.addStanding(&p.Rules[inRule.Rule], inRule.Standing)
 		} else {
-			err = f.addStanding(r.Context(), p, i, values)
-		}
-		if err != nil {
-			return nil, err
+			f.addUnchecked(&p.Rules[inRule.Rule], inRule)
 		}
 	}
-	if len(values) == 0 && len(f.Keys) == 0 {
-		return nil, errNoFields
-	}
-	f.NowMS = time.Now().UnixMilli()
 	return f, nil
 }
 
-func given(values policy.Values) func(policy.Field) bool {
-	return func(f policy.Field) bool { return values.Get(f.Name) != "" }
-}
-
-func (f *findings) addStanding(ctx context.Context, p *service.Policy, index int, values policy.Values) error {
-	r := &p.Rules[index]
-	claim, err := p.KeyClaim(index, values)
-	if err != nil {
-		return err
-	}
-	view, err := p.Inspect(ctx, index, claim)
-	if err != nil {
-		return err
-	}
-	s := standing{Rule: describeRule(*r), Overridden: claim.Source >= policy.FromOverride, WaitMS: millis(view.RetryAfter), Entries: []entry{}}
+func (f *findings) addStanding(r *policy.Rule, view *service.Standing) {
+	s := standing{Rule: describeRule(*r), Overridden: view.Source >= policy.FromOverride, WaitMS: millis(view.RetryAfter), Entries: []entry{}}
 	for _, e := range view.Entries {
 		s.Entries = append(s.Entries, entry{e.Units, millis(e.ExpiresIn)})
 		s.Used += int64(e.Units)
@@ -151,36 +132,22 @@ func (f *findings) addStanding(ctx context.Context, p *service.Policy, index int
 		s.Used = max(s.Used, int64(view.Limit-view.Remaining))
 		s.AtLeast = s.Limit == nil || view.Remaining == 0
 	}
-	parts := partsOf(r, claim.Key)
+	parts := partsOf(view.Key)
 	at := slices.IndexFunc(f.Keys, func(k foundKey) bool { return len(k.Key) == len(parts) && includes(k.Key, parts) })
 	if at < 0 {
 		at = len(f.Keys)
 		f.Keys = append(f.Keys, foundKey{Key: parts})
 	}
 	f.Keys[at].Standings = append(f.Keys[at].Standings, s)
-	return nil
 }
 
-func (f *findings) addUnchecked(r *policy.Rule, needs []policy.Field, values policy.Values, refusals []service.Refusal) error {
-	// The same rule with only the given fields folds them as the whole one does.
-	partial := policy.Rule{Rule: r.Rule, Key: slices.DeleteFunc(slices.Clone(r.Key), func(f policy.Field) bool { return slices.Contains(needs, f) })}
-	key, err := partial.KeyOf(values)
-	if err != nil {
-		return err
-	}
-	u := unchecked{describeRule(*r), each(needs, fieldName), []refusal{}}
-	known := partsOf(&partial, key)
-	for _, lead := range refusals {
-		if len(known) > 0 && len(u.Leads) < maxLeads && lead.Rule.Name == r.Name && waitLeft(lead) > 0 && includes(partsOf(r, lead.Key), known) {
-			u.Leads = append(u.Leads, describeRefusal(lead))
-		}
-	}
+func (f *findings) addUnchecked(r *policy.Rule, found service.RuleFinding) {
+	u := unchecked{describeRule(*r), found.Needs, each(found.Leads[:min(len(found.Leads), maxLeads)], describeRefusal)}
 	// If the leads were in order of time, they would move while the operator tries to click one.
 	slices.SortFunc(u.Leads, func(a, b refusal) int {
 		return slices.CompareFunc(a.Key, b.Key, func(a, b part) int { return cmp.Compare(a.Text, b.Text) })
 	})
 	f.Unchecked = append(f.Unchecked, u)
-	return nil
 }
 
 func includes(key, parts []part) bool {

@@ -9,9 +9,6 @@ import (
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 
-// maxListed bounds the refusals in a reply, which is sent every second.
-const maxListed = 50
-
 type overview struct {
 	NowMS    int64     `json:"now_ms"`
 	StepMS   int64     `json:"step_ms"`
@@ -22,7 +19,7 @@ type overview struct {
 type summary struct {
 	Name    string   `json:"name"`
 	History []column `json:"history"`
-	// Waiting counts the recent refusals whose wait is not over.
+	// Waiting counts the selected policy's recent refusals whose wait is not over.
 	Waiting int `json:"waiting"`
 }
 
@@ -63,25 +60,24 @@ type condition struct {
 // overview gives the details of the policy in the query, or else of the first.
 func (c *Console) overview(r *http.Request) (overview, error) {
 	o := overview{NowMS: time.Now().UnixMilli(), StepMS: step.Milliseconds(), Policies: []summary{}}
-	policies, recent := c.service.Policies(), c.service.Recent()
+	policies := c.service.Policies()
 	wanted := r.URL.Query().Get("policy")
 	selected := max(slices.IndexFunc(policies, func(p *service.Policy) bool { return p.Name == wanted }), 0)
 	for i, p := range policies {
 		s := summary{Name: p.Name, History: c.history.of(p)}
-		refusals := refusalsOf(p, recent)
-		for _, refusal := range refusals {
-			if waitLeft(refusal) > 0 {
-				s.Waiting++
+		if i == selected {
+			refused, err := p.Refused(r.Context())
+			if err != nil {
+				return o, err
 			}
+			for _, refusal := range refused.Recent {
+				if refusal.Now != nil && refusal.Now.Refused {
+					s.Waiting++
+				}
+			}
+			o.Selected = &details{summary: s, Inputs: inputsOf(p.Policy), Rules: each(p.Rules, describeRule), Refusals: each(refused.Recent, describeRefusal), Unlisted: refused.Unlisted}
 		}
 		o.Policies = append(o.Policies, s)
-		if i == selected {
-			listed := refusals[:min(len(refusals), maxListed)]
-			o.Selected = &details{
-				summary: s, Inputs: inputsOf(p.Policy), Rules: each(p.Rules, describeRule),
-				Refusals: each(listed, describeRefusal), Unlisted: len(refusals) - len(listed),
-			}
-		}
 	}
 	return o, nil
 }

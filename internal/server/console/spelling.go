@@ -6,8 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/rollcap/rollcap/internal/policy"
-	"github.com/rollcap/rollcap/keys"
+	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
 // spell writes any bytes as visible text that unspell turns back into them. A value
@@ -46,15 +45,6 @@ type part struct {
 	Text  string `json:"text"`
 }
 
-// partsOf takes a key from the rule's KeyOf apart.
-func partsOf(rule *policy.Rule, key string) []part {
-	values := []string{key}
-	if len(rule.Key) > 1 {
-		values = keys.Split(key)
-	}
-	parts := make([]part, len(rule.Key))
-	for i, field := range rule.Key {
-		parts[i] = part{field.Name, spell(values[i])}
-	}
-	return parts
+func partsOf(key operator.Key) []part {
+	return each(key, func(p operator.Part) part { return part{p.Field, spell(p.Value)} })
 }

@@ -215,7 +215,7 @@ func (c *call) decide(ctx context.Context) error {
 	if err != nil {
 		c.policy.CountError(ctx, err)
 	} else if len(c.admission.checks) > 0 {
-		err = c.policy.Judge(ctx, rollcap.Request{Checks: c.admission.checks}, &c.admission.result)
+		err = c.judgeAdmission(ctx)
 	}
 	if len(c.charge.checks) == 0 {
 		return err
@@ -223,6 +223,19 @@ func (c *call) decide(ctx context.Context) error {
 	// The work is done, so it is charged even if Envoy has stopped waiting.
 	request := rollcap.Request{Checks: c.charge.checks, Charge: true}
 	return cmp.Or(err, c.policy.Judge(context.WithoutCancel(ctx), request, &c.charge.result))
+}
+
+func (c *call) judgeAdmission(ctx context.Context) error {
+	err := c.policy.Judge(ctx, rollcap.Request{Checks: c.admission.checks}, &c.admission.result)
+	if err == nil && c.refused() {
+		c.policy.CorrectWaits(ctx, c.admission.checks, &c.admission.result, func(later *policy.Policy) ([]rollcap.Check, error) {
+			again := *c
+			again.policy, again.admission = &service.Policy{Policy: later}, claimSet{} // reading needs only the rules
+			err := again.readAdmission()
+			return again.admission.checks, err
+		})
+	}
+	return err
 }
 
 // refused reports whether a rule refused the admission.

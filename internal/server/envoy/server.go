@@ -58,8 +58,8 @@ const readBufferBytes = 8 << 10
 
 // A Config describes a server.
 type Config struct {
-	// Token, if set, is needed as a bearer for all but health checks.
-	Token token.Token
+	// Token, unless it is nil or empty, is needed as a bearer for all but health checks.
+	Token token.Checker
 	// Ready is asked for each health check. Nil is always ready.
 	Ready func(context.Context) error
 }
@@ -67,7 +67,7 @@ type Config struct {
 // A Server has the rate limit service, health and reflection. It must be stopped.
 type Server struct {
 	grpc     *grpc.Server
-	token    token.Token
+	token    token.Checker
 	callTime time.Duration
 	// running ends as a stop begins.
 	running context.Context
@@ -122,7 +122,7 @@ func (s *Server) Stop() {
 // The context that it returns is the only way to bound the wait for that message.
 func (s *Server) open(ctx context.Context, call *tap.Info) (context.Context, error) {
 	bearers := call.Header["authorization"]
-	authenticated := s.token == "" || len(bearers) == 1 && s.token.MatchesBearer(bearers[0])
+	authenticated := s.token == nil || s.token.Empty() || len(bearers) == 1 && s.token.MatchesBearer(bearers[0])
 	switch call.FullMethodName {
 	case rls.RateLimitService_ShouldRateLimit_FullMethodName:
 		if !authenticated {

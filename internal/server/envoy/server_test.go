@@ -16,6 +16,7 @@ import (
 	reflectionpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/rollcap/rollcap/internal/server/token"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
@@ -45,7 +46,7 @@ func (s *site) silentCall(method string) grpc.ClientStream {
 }
 
 func TestAllButHealthNeedsTheToken(t *testing.T) {
-	s := newSite(t, memory(t), edge(perUser), Config{Token: testToken}).serve()
+	s := newSite(t, memory(t), edge(perUser), Config{Token: token.Token(testToken)}).serve()
 	client := rls.NewRateLimitServiceClient(s.conn)
 	for _, bearers := range [][]string{nil, {testToken}, {"Bearer " + testToken + "x"}} {
 		ctx := metadata.NewOutgoingContext(t.Context(), metadata.MD{"authorization": bearers})

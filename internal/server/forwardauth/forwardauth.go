@@ -14,6 +14,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/httplimit"
+	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/reply"
 	"github.com/rollcap/rollcap/internal/server/service"
 	"github.com/rollcap/rollcap/internal/server/token"
@@ -38,7 +39,7 @@ const (
 
 type handler struct {
 	service *service.Service
-	token   token.Token
+	token   token.Checker
 	readers sync.Map // a policy's name to its *reader
 }
 
@@ -46,7 +47,7 @@ type handler struct {
 // "name". It believes only a proxy that has the token. It ignores its own method and
 // body, which some proxies take from their client, and reads a query only from
 // ingress-nginx.
-func Handler(svc *service.Service, t token.Token) http.Handler {
+func Handler(svc *service.Service, t token.Checker) http.Handler {
 	return &handler{service: svc, token: t}
 }
 
@@ -88,18 +89,24 @@ func (h *handler) judge(r *http.Request, result *rollcap.Result) (*service.Polic
 	if err != nil {
 		return nil, nil, err
 	}
-	checks, err := h.readerOf(ctx, p).checks(r)
+	reader := h.readerOf(ctx, p)
+	checks, err := reader.checks(p.Policy, r)
 	if err != nil {
 		p.CountError(ctx, err)
 		return nil, nil, err
 	}
-	return p, checks, p.Judge(service.CallContext(r), rollcap.Request{Checks: checks}, result)
+	ctx = service.CallContext(r)
+	err = p.Judge(ctx, rollcap.Request{Checks: checks}, result)
+	if err == nil {
+		p.CorrectWaits(ctx, checks, result, func(later *policy.Policy) ([]rollcap.Check, error) { return reader.checks(later, r) })
+	}
+	return p, checks, err
 }
 
 func (h *handler) authenticate(header http.Header) error {
 	sent := header[tokenHeader]
 	switch {
-	case h.token == "":
+	case h.token.Empty():
 		return errNoToken
 	case len(sent) != 1 || !h.token.Matches(sent[0]):
 		return errWrongToken

@@ -71,8 +71,9 @@ func (p *proxy) testForgery(t *testing.T) {
 	p.expect(t, 429, "GET /a", forged...)
 	p.expect(t, 429, "GET /a", append(forged, hopByHop)...)
 	p.expect(t, 429, "GET /a", "Connection: upgrade", "Upgrade: websocket", "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==", "Origin: https://other.test")
-	if last := p.service.Recent()[0]; last.Rule.DisplayKey(last.Key) != "127.0.0.1 + GET + /a + site.test" {
-		t.Errorf("the key is %q", last.Key)
+	refused, err := p.service.Policies()[0].Refused(t.Context())
+	if err != nil || fmt.Sprint(refused.Recent[0].Key) != "[{ip 127.0.0.1} {method GET} {path /a} {host site.test}]" {
+		t.Errorf("the refusals are %v, with error %v", refused.Recent, err)
 	}
 	lacks(t, fmt.Sprint(p.expect(t, 200, "GET /b", forged...)), testToken)
 }

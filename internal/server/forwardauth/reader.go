@@ -72,7 +72,8 @@ func (r *reader) addMistake(mistake error, fatal bool) {
 	}
 }
 
-func (r *reader) checks(request *http.Request) ([]rollcap.Check, error) {
+// checks takes the reader's policy, or a copy that amends claims in another way.
+func (r *reader) checks(p *policy.Policy, request *http.Request) ([]rollcap.Check, error) {
 	if r.fatal != nil {
 		return nil, r.fatal
 	}
@@ -85,7 +86,7 @@ func (r *reader) checks(request *http.Request) ([]rollcap.Check, error) {
 			return nil, fmt.Errorf("field %q: %w", f.name, err)
 		}
 	}
-	checks, err := r.policy.AppendChecks(make([]rollcap.Check, 0, min(len(r.policy.Rules), usualChecks)), values, 1)
+	checks, err := p.AppendChecks(make([]rollcap.Check, 0, min(len(p.Rules), usualChecks)), values, 1)
 	if bad, ok := errors.AsType[*policy.FieldError](err); ok {
 		if slices.ContainsFunc(r.unknown, func(name string) bool { return strings.EqualFold(name, bad.Field) }) {
 			err = noSuchField(bad.Field)

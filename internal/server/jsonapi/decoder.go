@@ -135,7 +135,7 @@ func (d *decoder) bool(otherwise string) bool {
 type members []string
 
 // object reads an object, and calls read to take the value of each member. A null counts
-// as absent, except as a cost, because JavaScript writes NaN as null.
+// as absent, except as a limit, and as a cost, because JavaScript writes NaN as null.
 func (d *decoder) object(allowed members, read func(name string)) {
 	d.enter(jsontext.KindBeginObject, "a request is not a JSON object")
 	var seen uint // has a bit for each of the allowed
@@ -147,7 +147,7 @@ func (d *decoder) object(allowed members, read func(name string)) {
 			return
 		}
 		seen |= 1 << i
-		if d.json.PeekKind() == jsontext.KindNull && name != "cost" {
+		if d.json.PeekKind() == jsontext.KindNull && name != "cost" && name != "limit" {
 			d.value()
 			continue
 		}

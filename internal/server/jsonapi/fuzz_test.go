@@ -54,7 +54,10 @@ func FuzzResetBody(f *testing.F) {
 		want, ok := accepted[struct {
 			Fields map[string]json.RawMessage
 			Rules  []string
-		}](t, body, func(d *decoder) { values, rules = d.reset() })
+		}](t, body, func(d *decoder) {
+			order := d.reset()
+			values, rules = order.Values, order.Rules
+		})
 		if ok && !slices.Equal(rules, want.Rules) {
 			t.Errorf("the rules are %q, want %q", rules, want.Rules)
 		}

@@ -204,7 +204,7 @@ paths:
     parameters: [$ref: "#/components/parameters/name"]
     post:
       operationId: reset
-      summary: Forget a key's entries
+      summary: Forget the entries and bans of the keys that have these fields, on every instance
       security:
         - adminToken: []
       requestBody:
@@ -217,9 +217,10 @@ paths:
               properties:
                 fields: {$ref: "#/components/schemas/Fields"}
                 rules:
-                  description: By default, the rules keyed on exactly the fields given.
+                  description: By default, every rule whose key includes all the fields given.
                   type: array
                   items: {type: string}
+                reason: {$ref: "#/components/schemas/Reason"}
       responses:
         "200":
           description: The rules that were reset.
@@ -230,6 +231,113 @@ paths:
                 required: [reset]
                 properties:
                   reset: {type: array, minItems: 1, items: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/policies/{name}/override:
+    parameters: [$ref: "#/components/parameters/name"]
+    post:
+      operationId: override
+      summary: Give a key its own limit for a while, or lift that, on every instance
+      description: It is a 400 if it would change no rule.
+      security:
+        - adminToken: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [limit]
+              additionalProperties: false
+              properties:
+                fields: {$ref: "#/components/schemas/Fields"}
+                rules:
+                  description: By default, the rules keyed on exactly the fields given.
+                  type: array
+                  items: {type: string}
+                limit:
+                  description: 0 blocks the key, and null lifts its override.
+                  anyOf:
+                    - {type: integer, format: int64, minimum: 0, maximum: 1000000000, nullable: true}
+                    - {type: string, enum: [unlimited]}
+                for:
+                  description: How long it lasts, up to 366d. It is needed unless limit is null.
+                  type: string
+                override_id:
+                  description: The id of an override to lift, in place of fields and rules.
+                  type: string
+                reason: {$ref: "#/components/schemas/Reason"}
+            example: {fields: {account: kai}, limit: 0, for: 24h, reason: ticket 4411}
+      responses:
+        "200":
+          description: The key's override in each rule, or the rules in which it was lifted.
+          content:
+            application/json:
+              schema:
+                type: object
+                minProperties: 1
+                properties:
+                  overrides: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Override"}}
+                  lifted: {type: array, minItems: 1, items: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/policies/{name}/overrides:
+    parameters: [$ref: "#/components/parameters/name"]
+    get:
+      operationId: listOverrides
+      summary: The run-time overrides in force
+      security:
+        - adminToken: []
+      responses:
+        "200":
+          description: The overrides, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [overrides]
+                properties:
+                  overrides: {type: array, items: {$ref: "#/components/schemas/Override"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/policies/{name}/refusals:
+    parameters: [$ref: "#/components/parameters/name"]
+    get:
+      operationId: listRefusals
+      summary: The keys refused most, and most lately, in the last hour
+      security:
+        - adminToken: []
+      responses:
+        "200":
+          description: The two lists.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [most, recent, this_instance_only]
+                properties:
+                  most: {type: array, maxItems: 50, items: {$ref: "#/components/schemas/RefusedKey"}}
+                  recent: {type: array, maxItems: 50, items: {$ref: "#/components/schemas/RefusedKey"}}
+                  this_instance_only:
+                    description: Other instances' refusals are left out, because there is no --secret or the store is down.
+                    type: boolean
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/audit:
+    get:
+      operationId: listAudit
+      summary: The latest resets and overrides
+      security:
+        - adminToken: []
+      parameters:
+        - {name: policy, in: query, description: Only this policy's., schema: {type: string}}
+        - {name: count, in: query, schema: {type: integer, format: int32, minimum: 1, maximum: 10000, default: 100}}
+      responses:
+        "200":
+          description: The events, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/AuditEvent"}}
         default: {$ref: "#/components/responses/Problem"}
   /v1/policies/{name}/auth:
     parameters: [$ref: "#/components/parameters/name"]
@@ -306,11 +414,11 @@ paths:
 components:
   securitySchemes:
     token:
-      description: The server's --token, if it has one, or the admin token.
+      description: The server's --token, if it has one, or an admin token.
       type: http
       scheme: bearer
     adminToken:
-      description: The admin token, from the file admin-token in the data folder.
+      description: An admin token, by default from the file admin-token in the data folder. A read-only one changes nothing.
       type: http
       scheme: bearer
     proxyToken:
@@ -358,7 +466,7 @@ components:
           schema: {$ref: "#/components/schemas/Decision"}
     Problem:
       description: >
-        400 for bad input, 401 without the token, 403 for a web page or an unknown
+        400 for bad input, 401 without the token, 403 for a read-only token, a web page or an unknown
         Host, 404 for an unknown policy, 408 for a slow body, 413 for one over 1 MiB,
         and 503 if the store fails.
       content:
@@ -383,6 +491,61 @@ components:
           - {type: integer, format: int64}
           - {type: number, format: double}
           - {type: boolean}
+    Reason:
+      description: One line for the audit trail, of at most 500 bytes.
+      type: string
+      maxLength: 500
+    Key:
+      description: >
+        Folded values, of which an ip field's may be a range. A value is null if the server
+        has only its digest, as on a shared store without --secret.
+      type: object
+      additionalProperties: {type: string, nullable: true}
+    Limit:
+      anyOf:
+        - {type: integer, format: int64, minimum: 0}
+        - {type: string, enum: [unlimited]}
+    Override:
+      type: object
+      required: [id, rule, fields, limit, at, until, by, reason]
+      properties:
+        id: {type: string}
+        rule: {type: string}
+        fields: {$ref: "#/components/schemas/Key"}
+        limit: {$ref: "#/components/schemas/Limit"}
+        at: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+        by: {description: The name of the admin token., type: string}
+        reason: {type: string}
+    AuditEvent:
+      type: object
+      required: [at, by, action, policy, rules, fields, reason]
+      properties:
+        at: {type: string, format: date-time}
+        by: {description: The name of the admin token., type: string}
+        action: {type: string, enum: [reset, override, lift]}
+        policy: {type: string}
+        rules: {type: array, items: {type: string}}
+        fields: {$ref: "#/components/schemas/Key"}
+        limit: {$ref: "#/components/schemas/Limit"}
+        for_ms: {description: How long the override was set for., type: integer, format: int64}
+        reason: {type: string}
+    RefusedKey:
+      type: object
+      required: [rule, fields, count, ago_ms]
+      properties:
+        rule: {type: string}
+        fields: {$ref: "#/components/schemas/Key"}
+        count: {description: It may be too low in a flood of other keys., type: integer, format: int64, minimum: 1}
+        ago_ms: {description: The time since the latest refusal., type: integer, format: int64, minimum: 0}
+        now:
+          description: How the latest refused request would fare in the rule now. It is absent while the store is down.
+          type: object
+          required: [allowed, banned, retry_after_ms]
+          properties:
+            allowed: {type: boolean}
+            banned: {type: boolean}
+            retry_after_ms: {type: integer, format: int64, minimum: 0, nullable: true}
     Cost: {type: integer, format: int64, minimum: 1, default: 1}
     ID:
       description: >

@@ -78,12 +78,11 @@ func New(config Config) *Desk {
 // Connect puts the desk on a store, and returns once it has that store's overrides and resets.
 func (d *Desk) Connect(ctx context.Context, keeper store.RecordKeeper) error {
 	d.keeper.Store(&keeper)
-	err := d.Sync(ctx)
-	if err != nil {
-		d.keeper.Store(nil)
-	}
-	return err
+	return d.Sync(ctx)
 }
+
+// Disconnect takes the desk off its store. What it has read still applies.
+func (d *Desk) Disconnect() { d.keeper.Store(nil) }
 
 // Sync returns once every override and reset that the store had acknowledged applies here.
 func (d *Desk) Sync(ctx context.Context) error { return d.amendments.sync(ctx) }

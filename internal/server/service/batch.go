@@ -84,7 +84,7 @@ func (p *Policy) judgeTogether(ctx context.Context, calls []*Call) {
 				return
 			}
 			c := calls[next]
-			c.Err = p.judge(ctx, c.ID, c.Request, &c.Result)
+			c.Err = p.judgeCall(ctx, c)
 			unjudged.Done()
 		}
 	}
@@ -93,11 +93,9 @@ func (p *Policy) judgeTogether(ctx context.Context, calls []*Call) {
 	unjudged.Wait()
 }
 
-// metOutage reports whether the store was unavailable for a call. A policy that fails
-// open still refuses what can never fit, but cannot then say when there will be room.
+// metOutage reports whether the store was unavailable for a call.
 func (c *Call) metOutage() bool {
-	return c.Result.Degraded || errors.Is(c.Err, rollcap.ErrUnavailable) ||
-		slices.Contains(c.Result.Checks, rollcap.Status{Refused: true, RetryAfter: rollcap.Never})
+	return c.Result.Degraded || errors.Is(c.Err, rollcap.ErrUnavailable) || refusedUnjudged(&c.Result)
 }
 
 // planRounds makes the calls' checks, and puts each valid call in the round after the

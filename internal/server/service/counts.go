@@ -123,7 +123,7 @@ func (p *Policy) countRules(checks []rollcap.Check, result *rollcap.Result) (cou
 		counter := &p.RuleCounts[rule].WouldRefuse
 		if !check.Shadow {
 			counter = &p.RuleCounts[rule].Refused
-			p.service.recent.add(p.Name, &p.Rules[rule], check.Key, status.RetryAfter)
+			p.desk.CountRefusal(rule, check)
 		}
 		if !counted.Has(rule) {
 			counter.Add(1)

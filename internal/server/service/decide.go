@@ -57,7 +57,17 @@ func (p *Policy) Decide(ctx context.Context, c *Call) error {
 	if err := p.makeChecks(ctx, c); err != nil {
 		return err
 	}
-	return p.judge(ctx, c.ID, c.Request, &c.Result)
+	return p.judgeCall(ctx, c)
+}
+
+func (p *Policy) judgeCall(ctx context.Context, c *Call) error {
+	err := p.judge(ctx, c.ID, c.Request, &c.Result)
+	if err == nil && !c.Result.Allowed {
+		p.CorrectWaits(ctx, c.Checks, &c.Result, func(later *policy.Policy) ([]rollcap.Check, error) {
+			return later.AppendChecks(nil, c.Values, c.Cost)
+		})
+	}
+	return err
 }
 
 func (p *Policy) makeChecks(ctx context.Context, c *Call) (err error) {
@@ -74,7 +84,8 @@ func (p *Policy) makeChecks(ctx context.Context, c *Call) (err error) {
 }
 
 // Judge passes checks to the limiter, and times and counts the result. It is for a protocol
-// that makes its own checks from the policy's rules, any number from each.
+// that makes its own checks from the policy's rules, any number from each. A refusal then
+// needs [Policy.CorrectWaits].
 func (p *Policy) Judge(ctx context.Context, request rollcap.Request, result *rollcap.Result) error {
 	return p.judge(ctx, "", request, result)
 }

@@ -31,6 +31,8 @@ func Explain(err error) (status int, detail string) {
 	switch {
 	case errors.Is(err, errUnknownPolicy):
 		return http.StatusNotFound, errUnknownPolicy.Error()
+	case errors.Is(err, ErrReadOnly):
+		return http.StatusForbidden, ErrReadOnly.Error()
 	case errors.Is(err, rollcap.ErrInvalid):
 		return http.StatusBadRequest, strings.ReplaceAll(err.Error(), rollcap.ErrInvalid.Error()+": ", "")
 	}

@@ -43,7 +43,7 @@ func (s *Service) Load(ctx context.Context, policies []*policy.Policy) error {
 	return s.loadLocked(ctx, s.storage, policies, change)
 }
 
-// MoveTo loads the current policies on other storage, which then replaces the old.
+// MoveTo loads the current policies on a store that has now been reached.
 func (s *Service) MoveTo(ctx context.Context, storage Storage) error {
 	s.loading.Lock()
 	defer s.loading.Unlock()
@@ -53,10 +53,25 @@ func (s *Service) MoveTo(ctx context.Context, storage Storage) error {
 	}
 	// Nothing has run on this storage yet, so only its notes tell what came before.
 	change, err := planChange(ctx, storage, &policySet{}, policies)
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.connectDesk(ctx, storage)
 	}
-	return s.loadLocked(ctx, storage, policies, change)
+	if err == nil {
+		err = s.loadLocked(ctx, storage, policies, change)
+	}
+	if err != nil {
+		s.desk.Disconnect()
+	}
+	return err
+}
+
+// connectDesk reads a store's overrides and resets, so that its first decision has them.
+func (s *Service) connectDesk(ctx context.Context, storage Storage) error {
+	keeper, ok := storage.Store.(store.RecordKeeper)
+	if !ok {
+		return nil // it stands in for a store that has yet to be reached
+	}
+	return s.desk.Connect(ctx, keeper)
 }
 
 func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*policy.Policy, change *change) error {
@@ -66,8 +81,9 @@ func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*p
 		return err
 	}
 	next := &policySet{byName: make(map[string]*Policy, len(policies)), byDomain: map[string]*Policy{}, limiters: limiters}
+	desks := s.desk.Load(policies)
 	for i, described := range policies {
-		p := s.newPolicy(described, limiters[i], old.byName[described.Name])
+		p := s.newPolicy(described, limiters[i], desks[i], old.byName[described.Name])
 		next.inOrder = append(next.inOrder, p)
 		next.byName[p.Name] = p
 		for _, domain := range p.Domains {

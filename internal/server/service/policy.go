@@ -5,6 +5,7 @@ import (
 	"github.com/rollcap/rollcap/internal/faultlog"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/reply"
+	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
 // A Policy is a policy that is open on the store. Its methods count and log their own errors.
@@ -17,6 +18,7 @@ type Policy struct {
 
 	service *Service
 	limiter *rollcap.Limiter
+	desk    *operator.Policy
 	encoder *reply.DecisionEncoder
 	observe func(seconds float64)
 	// Each kind of error has its own log, so that those which clients cause cannot
@@ -25,8 +27,10 @@ type Policy struct {
 }
 
 // newPolicy takes over the counts of old, which may be nil.
-func (s *Service) newPolicy(described *policy.Policy, limiter *rollcap.Limiter, old *Policy) *Policy {
-	p := &Policy{Policy: described, service: s, limiter: limiter, encoder: reply.NewDecisionEncoder(limiter.Rules())}
+func (s *Service) newPolicy(described *policy.Policy, limiter *rollcap.Limiter, desk *operator.Policy, old *Policy) *Policy {
+	amended := *described
+	amended.Amend = desk.Amend
+	p := &Policy{Policy: &amended, service: s, limiter: limiter, desk: desk, encoder: reply.NewDecisionEncoder(limiter.Rules())}
 	p.failedLog.Logger, p.invalidLog.Logger, p.abandonedLog.Logger = s.logger, s.logger, s.logger
 	if s.timers != nil {
 		p.observe = s.timers.For(p.Name)

@@ -2,7 +2,8 @@
 // store, which can be replaced while they serve, and a count of what they decide.
 //
 // A protocol looks its policy up with [Service.Policy], and has it judge a request with
-// [Policy.Decide], in decide.go. load.go replaces the policies.
+// [Policy.Decide], in decide.go. load.go replaces the policies, and operator.go leads to what
+// operators do.
 package service
 
 import (
@@ -20,6 +21,7 @@ import (
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/faultlog"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/server/operator"
 	"github.com/rollcap/rollcap/store"
 )
 
@@ -37,6 +39,8 @@ type Config struct {
 	TicketSecret []byte
 	// BatchRequests bounds the requests in all the batches under way. It is at least MaxBatch.
 	BatchRequests int64
+	// Operators says how what operators set is kept. Its Logger is not used.
+	Operators operator.Config
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
 	// Timers may be nil.
@@ -71,7 +75,8 @@ type Service struct {
 	fallback *rollcap.MemoryStore
 	logger   *slog.Logger
 	timers   Timers
-	recent   recentRefusals
+	desk     *operator.Desk
+	status   lockedStatus
 
 	tickets atomic.Pointer[sealer]
 	// ownTickets has a secret that no other process knows. Until the shared one has come,
@@ -102,6 +107,11 @@ func New(ctx context.Context, config Config) (*Service, error) {
 	s.SetTicketSecret(config.TicketSecret)
 	s.unknownLog.Logger, s.unauthenticatedLog.Logger = s.logger, s.logger
 	_, s.inMemory = config.Store.(*rollcap.MemoryStore)
+	config.Operators.Logger = s.logger
+	s.desk = operator.New(config.Operators)
+	if err := s.connectDesk(ctx, config.Storage); err != nil {
+		return nil, err
+	}
 	s.current.Store(&policySet{})
 	if err := s.Load(ctx, config.Policies); err != nil {
 		return nil, err

@@ -79,3 +79,12 @@ func Ensure(path string) error {
 	}
 	return nil
 }
+
+// WithoutPath drops the path from the error of opening a file, since it may be a secret that
+// was given to the wrong flag.
+func WithoutPath(err error) error {
+	if named, ok := errors.AsType[*fs.PathError](err); ok {
+		return named.Err
+	}
+	return err
+}

@@ -30,6 +30,15 @@ func ReadHolders(path string) ([]Holder, error) {
 	return holders, nil
 }
 
+// ReadOwn returns the [Own] token in a file.
+func ReadOwn(path string) (Token, error) {
+	holders, err := ReadHolders(path)
+	if err != nil {
+		return "", err
+	}
+	return Own(holders)
+}
+
 func parseHolders(text string) (holders []Holder, err error) {
 	all := strings.Fields(text)
 	if len(all) == 1 { // a lone token may start with #

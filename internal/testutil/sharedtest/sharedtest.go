@@ -6,6 +6,7 @@ package sharedtest
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -33,6 +34,8 @@ type Server struct {
 	Empty func()
 	// CountLogs returns how many logs are stored.
 	CountLogs func() int
+	// Dump returns all that is stored, uncompressed.
+	Dump func() string
 }
 
 // Each runs a test on each kind of server, in parallel.
@@ -65,6 +68,15 @@ func onRedis(shards ...*redistest.Server) Server {
 		Resume:    onEach((*redistest.Server).Restart),
 		EndLeases: onEach(func(s *redistest.Server) { s.Do("eval", dropLeases, 0) }),
 		Empty:     onEach(func(s *redistest.Server) { s.Do("flushall") }),
+		Dump: func() (dump string) {
+			ctx := context.Background()
+			for _, shard := range shards {
+				for _, key := range shard.Client.Keys(ctx, "*").Val() { // each is a string or a hash
+					dump += fmt.Sprintln(key, shard.Client.Get(ctx, key).Val(), shard.Client.HGetAll(ctx, key).Val())
+				}
+			}
+			return dump
+		},
 		CountLogs: func() (n int) {
 			for _, shard := range shards {
 				n += len(shard.Client.Keys(context.Background(), "rollcap:*"+strings.Repeat("?", 22)).Val()) // no other name is so long
@@ -81,6 +93,10 @@ func Postgres(t *testing.T) Server {
 		URL: s.URL, Address: s.Address, Stop: s.Stop, Resume: s.Resume,
 		EndLeases: func() { s.SQL("DELETE FROM rollcap_leases") },
 		Empty:     func() { s.SQL("DELETE FROM rollcap_logs; DELETE FROM rollcap_parts") },
+		Dump: func() string {
+			return s.SQL(`SELECT string_agg(text, ' ') FROM (SELECT t::text FROM rollcap_meta t UNION ALL SELECT t::text FROM rollcap_leases t
+				UNION ALL SELECT t::text || encode(data, 'escape') FROM rollcap_logs t UNION ALL SELECT t::text || encode(data, 'escape') FROM rollcap_parts t) rows (text)`)
+		},
 		CountLogs: func() int {
 			n, err := strconv.Atoi(s.SQL("SELECT count(*) FROM rollcap_logs"))
 			testkit.Must(t, err)

@@ -1,0 +1,39 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/rollcap/rollcap/internal/server/operator"
+)
+
+// SetOverride gives a key its own limit for a length of time, on every instance. The limit may
+// be rollcap.Unlimited. It returns the key's override in each rule.
+func (p *Policy) SetOverride(ctx context.Context, who Operator, order operator.Order, limit int, length time.Duration) (set []operator.Override, err error) {
+	_, err = p.act(ctx, who, "override set", func() (rules []string, err error) {
+		set, err = p.desk.SetOverride(ctx, who.Name, order, limit, length)
+		for _, o := range set {
+			rules = append(rules, o.Rule)
+		}
+		return rules, err
+	})
+	return set, err
+}
+
+// LiftOverride ends a key's overrides, and names their rules. Having none is an error.
+func (p *Policy) LiftOverride(ctx context.Context, who Operator, order operator.Order) ([]string, error) {
+	return p.act(ctx, who, "override lifted", func() ([]string, error) { return p.desk.LiftOverride(ctx, who.Name, order) })
+}
+
+// LiftOverrideByID is LiftOverride for one of [Policy.Overrides].
+func (p *Policy) LiftOverrideByID(ctx context.Context, who Operator, id, reason string) ([]string, error) {
+	return p.act(ctx, who, "override lifted", func() ([]string, error) { return p.desk.LiftOverrideByID(ctx, who.Name, id, reason) })
+}
+
+// Overrides returns the run-time overrides in force, newest first.
+func (p *Policy) Overrides(ctx context.Context) ([]operator.Override, error) {
+	return p.desk.Overrides(ctx)
+}
+
+// CountOverrides counts those that this instance applies.
+func (p *Policy) CountOverrides() int { return p.desk.CountOverrides() }
