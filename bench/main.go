@@ -57,6 +57,7 @@ var suites = []suite{
 	{"shapes", compareShapes, matrixSample},
 	{"operations", measureOperations, matrixSample},
 	{"server", compareServers, loadSample},
+	{"operators", compareOverrides, loadSample},
 	{"replay", measureReplay, 0},
 	{"disk", measureDisk, loadSample},
 	{"redis", compareRedis, loadSample},
