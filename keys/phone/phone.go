@@ -20,8 +20,11 @@ import (
 	"github.com/rollcap/rollcap/keys"
 )
 
-// maxBytes leaves room for a number in full-width digits, with an extension.
-const maxBytes = 128
+const (
+	// maxBytes leaves room for a number in full-width digits, with an extension.
+	maxBytes  = 128
+	maxParses = 4
+)
 
 var (
 	errInternational = fmt.Errorf("%w: want a whole one with + and its country code, such as +1 202 555 0123", keys.ErrPhone)
@@ -49,11 +52,20 @@ func Number(text, region string) (string, error) {
 	if len(text) > maxBytes {
 		return "", bad
 	}
-	number, err := phonenumbers.Parse(strings.Map(dropFormatting, norm.NFKC.String(text)), region)
-	if err != nil || phonenumbers.IsPossibleNumberWithReason(number) != phonenumbers.IS_POSSIBLE {
-		return "", bad
+	// A parse drops only one national prefix, so a number with several takes more.
+	key := strings.Map(dropFormatting, norm.NFKC.String(text))
+	for range maxParses {
+		number, err := phonenumbers.Parse(key, region)
+		if err != nil || phonenumbers.IsPossibleNumberWithReason(number) != phonenumbers.IS_POSSIBLE {
+			break
+		}
+		parsed := key
+		key = phonenumbers.Format(number, phonenumbers.E164)
+		if key == parsed {
+			return key, nil
+		}
 	}
-	return phonenumbers.Format(number, phonenumbers.E164), nil
+	return "", bad
 }
 
 func isRegion(region string) bool { return phonenumbers.GetCountryCodeForRegion(region) != 0 }
