@@ -74,7 +74,7 @@ func TestMistakesInPlansAndFields(t *testing.T) {
 		ruleWith("a", "when: {a: null}"): "cannot be in the key", ruleWith("a", "when:", "  b:"): "or null",
 		ruleWith("a", "when: {b: x, c: y}", "unless: {b: [x, z]}"): "would never apply",
 		ruleWith("a", "overrides: {10.0.0.0/8: 1}"):                "add fields: {a: ip}", ruleWith("path", "overrides: {/a/*: 1}") + pathField: `under "tiers:"`,
-		ruleWith("ip", "overrides: {2001:db8::/56: 1, 2001:db8::1: 2}"):                            "same key",
+		ruleWith("ip", "overrides: {2001:db8::/56: 1, 2001:db8::1: 2}"):                          "same key",
 		ruleWith("a", "when: {path: '"+strings.Repeat("/a", maxFileSegments)+"/*'}") + pathField: "over 50000 segments",
 	})
 }

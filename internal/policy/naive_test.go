@@ -140,7 +140,7 @@ func TestTheIndexAgreesWithEachRule(t *testing.T) {
 	names := []string{"a", "B", "c", "d", "ſ", "path", "ip", "net"}
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		rules := []string{"{name: last, limit: 1, window: 1s, when: {path: '/{x}/*', net: 10.0.0.0/23}}"}
+		rules := []string{"{name: last, limit: 1, window: 1s, when: {path: '/{x}/*', net: 10.0.0.0/23}, unless: {to: 10.0.0.2}}"}
 		for i := range oneOf(random, 4, 30, rollcap.MaxRules-1) {
 			var conditions []string
 			for _, at := range random.Perm(len(names))[:1+random.IntN(6)] {
@@ -148,14 +148,14 @@ func TestTheIndexAgreesWithEachRule(t *testing.T) {
 				conditions = append(conditions, names[at]+": "+oneOf(random, value, value, "null", "[null, "+value+"]"))
 			}
 			rules = append(rules, fmt.Sprintf("{name: r%d, key: %s, limit: 1, window: 1s, %s, when: {%s}}",
-				i, oneOf(random, "k", "[k, l]"), oneOf(random, "optional: true", "shadow: true"), strings.Join(conditions, ", ")))
+				i, oneOf(random, "k", "[k, l]"), oneOf(random, "optional: true", "shadow: true", "optional: true, unless: {to: 10.0.0.1}"), strings.Join(conditions, ", ")))
 		}
-		p := mustPolicy(t, withRules(rules...)+"    fields: {path: path, net: {from: ip, kind: ip/24/48}}")
+		p := mustPolicy(t, withRules(rules...)+"    fields: {path: path, to: ip, net: {from: ip, kind: ip/24/48}}")
 		for range 200 {
 			var sent Values
 			for range random.IntN(14) {
-				name := oneOf(random, append(names, "k", "k", "l")...)
-				text := oneOf(random, slices.Concat(values[name], values[name], []string{"", "/b/../a"})...)
+				name := oneOf(random, append(names, "k", "k", "l", "to")...)
+				text := oneOf(random, slices.Concat(values[name], values[name], []string{"", "/b/../a", "10.0.0.1"})...)
 				sent = append(sent, Value{oneOf(random, name, strings.ToUpper(name), strings.ToLower(name)), text})
 			}
 			var want []string
@@ -201,11 +201,8 @@ func FuzzAPlainPathHasOneReading(f *testing.F) {
 		if folded, err := foldAnyPath(target); folded != plain || err != nil {
 			t.Errorf("%q is %q, but the long way %q, %v", target, plain, folded, err)
 		}
-		readings, _ := readingsOf(sentPath(target))
-		for _, reading := range readings {
-			if spellReading(reading) != plain {
-				t.Errorf("%q is %q, but may be read as %q", target, plain, reading)
-			}
+		if sent := sentPath(target); !hasOneReading(sent) || spellReading(sent) != plain {
+			t.Errorf("%q is %q, but has another reading", target, plain)
 		}
 	})
 }

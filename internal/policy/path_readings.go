@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // maxReadingBytes bounds the work on one path, whose readings can double with each kind of
@@ -52,11 +53,12 @@ func (m *matcher) matchPath(target string) (some, every set, err error) {
 		return some, some, nil
 	}
 	folded, err := foldPath(target)
-	if err != nil && !errors.Is(err, errAmbiguousPath) {
+	ambiguous := errors.Is(err, errAmbiguousPath)
+	if err != nil && !ambiguous {
 		return some, every, err
 	}
 	sent := sentPath(target)
-	if err != nil || pathEnd.MatchString(sent) {
+	if ambiguous || pathEnd.MatchString(sent) {
 		return m.matchDisputed(sent), set{}, nil
 	}
 	readings, ok := readingsOf(sent)
@@ -84,10 +86,17 @@ func (m *matcher) matchReading(reading string) set {
 	return found
 }
 
+// hasOneReading reports whether none of serverSteps can change a well-formed path.
+func hasOneReading(sent string) bool {
+	decoded, _ := url.PathUnescape(sent)
+	return strings.Count(decoded, "/") == strings.Count(sent, "/") && !strings.ContainsAny(decoded, `;\`) &&
+		!strings.Contains(decoded, "//") && !strings.Contains(decoded, "/.") && !strings.ContainsFunc(decoded, unicode.IsControl)
+}
+
 // readingsOf returns what becomes of a path under every choice of serverSteps, unless
-// that is too much.
+// that is too much. A path with one reading has none besides its folded one.
 func readingsOf(sent string) (readings []string, ok bool) {
-	if sent == "*" {
+	if hasOneReading(sent) {
 		return nil, true
 	}
 	readings = []string{sent}

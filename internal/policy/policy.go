@@ -111,7 +111,8 @@ func (p *Policy) fold() error {
 			p.chargingRules.Add(i)
 		}
 		entries[i].when = rule.When
-		if rule.Optional || rule.Shadow {
+		// A bad value in a field of "unless" is an error even for a request without the key.
+		if rule.Shadow || rule.Optional && len(rule.Unless) == 0 {
 			entries[i].fields = rule.Key
 		}
 	}
