@@ -47,18 +47,24 @@ func ClientAddr() Key { return ClientAddrBehind(keys.Client{}) }
 func ClientAddrBehind(client keys.Client) Key {
 	client.TrustedProxies = slices.Clone(client.TrustedProxies)
 	return Key{
-		read: clientAddress(client, client.Key), whole: clientAddress(client, guard.WholeClient(client)),
+		read: clientAddress(client), whole: wholeClientAddress(client),
 		prefix: client.IPv6Prefix, wanted: "a client IP address", err: client.Validate(),
 	}
 }
 
-func clientAddress(client keys.Client, find guard.ClientFinder) func(context.Context, Call) (string, error) {
+func wholeClientAddress(client keys.Client) func(context.Context, Call) (string, error) {
+	client.IPv6Prefix = guard.AllBits
+	read := clientAddress(client)
+	return func(ctx context.Context, call Call) (string, error) { return guard.WithoutLength(read(ctx, call)) }
+}
+
+func clientAddress(client keys.Client) func(context.Context, Call) (string, error) {
 	return func(ctx context.Context, _ Call) (string, error) {
 		var forwardedFor []string
 		if len(client.TrustedProxies) > 0 {
 			forwardedFor = metadata.ValueFromIncomingContext(ctx, "x-forwarded-for")
 		}
-		key, err := find(peerAddr(ctx), forwardedFor)
+		key, err := client.Key(peerAddr(ctx), forwardedFor)
 		if err == nil {
 			return key, nil
 		}

@@ -42,7 +42,7 @@ func TestNoHeaderIsARequestID(t *testing.T) {
 	}
 }
 
-func TestAFallbackGivesTrueHeaders(t *testing.T) {
+func TestAFallbackGivesTrueHeadersAndTakesTrueCosts(t *testing.T) {
 	redis := redistest.Start(t)
 	logs, err := redisstore.Open(t.Context(), redis.URL, redisstore.Options{})
 	testkit.Must(t, err)
@@ -55,7 +55,7 @@ func TestAFallbackGivesTrueHeaders(t *testing.T) {
 	var log testkit.Buffer
 	options := &httplimit.Options{Estimates: estimates{"tokens": guess}, XRateLimit: true, Logger: loggingTo(&log)}
 	s.serve(s.guard(options, addr).Handler(http.HandlerFunc(reportUsed)))
-	s.get("/?guess=8").is(200, `RateLimit: "tokens";a=2;w=3600;r=2;t=3600`)
+	s.get("/?guess=1&used=8").is(200, `RateLimit: "tokens";a=9;w=3600;r=9;t=3600`)
 	s.get("/?guess=3").is(429, "X-RateLimit-Remaining: 2")
 	if text := log.String(); !strings.Contains(text, "in this process alone") || strings.Contains(text, "unjudged") {
 		t.Errorf("the log should tell of local answers:\n%s", text)

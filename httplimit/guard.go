@@ -27,12 +27,13 @@ type binding = guard.Binding[*request]
 // A workspace is the memory that one request needs. Pooling it halves the middleware's
 // time.
 type workspace struct {
-	request request
-	checks  []rollcap.Check
-	result  rollcap.Result
-	scratch guard.Scratch
-	shown   []reply.ShownRule
-	buf     []byte // for the text of the headers, and then of the body
+	request    request
+	checks     []rollcap.Check
+	result     rollcap.Result
+	scratch    guard.Scratch
+	shown      []reply.ShownRule
+	lastPolicy policyValue
+	buf        []byte // for the text of the headers, and then of the body
 	// ruleNames is for the rules that refuse.
 	ruleNames []string
 }

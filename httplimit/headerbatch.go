@@ -5,8 +5,8 @@ import (
 	"strconv"
 )
 
-// maxBatchHeaders is room for RateLimit, its policy, Retry-After and the three X-RateLimit headers.
-const maxBatchHeaders = 6
+// maxBatchHeaders is room for RateLimit, Retry-After and the three X-RateLimit headers.
+const maxBatchHeaders = 5
 
 // A headerBatch sets several headers with two allocations in all: one string for their
 // text, and one array for their slices. With Options.XRateLimit, setting them one by one

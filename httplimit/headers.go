@@ -66,17 +66,20 @@ func percentEncode(name string) string {
 
 // set adds the headers of the result in a workspace.
 func (hw *headerWriter) set(h http.Header, b *binding, work *workspace) {
-	result, batch := &work.result, headerBatch{text: work.buf[:0]}
+	result := &work.result
+	var batch headerBatch
+	batch.text = work.buf[:0]
+	policy := hw.policy
 	if b.FromFile() {
 		work.shown = reply.PublicRules(work.shown, work.checks, result, b.PublicRule)
-		batch.text = reply.AppendRateLimitPolicy(batch.text, work.shown)
-		batch.end(reply.PolicyHeader)
+		policy = work.lastPolicy.of(work.shown)
 	} else {
 		work.shown = hw.appendShown(work.shown[:0], result)
 	}
+	showsQuota := len(work.shown) > 0
 	batch.text = reply.AppendRateLimit(batch.text, work.shown)
 	batch.end(reply.RateLimitHeader)
-	if hw.xRateLimit && len(work.shown) > 0 {
+	if hw.xRateLimit && showsQuota {
 		addXRateLimit(&batch, work.shown, result.Allowed, h)
 	}
 	if !result.Allowed {
@@ -89,17 +92,40 @@ func (hw *headerWriter) set(h http.Header, b *binding, work *workspace) {
 	}
 	batch.apply(h)
 	work.buf = batch.text
-	if hw.policy != nil {
-		h[reply.PolicyHeader] = hw.policy
+	if policy != nil {
+		h[reply.PolicyHeader] = policy
 	}
 	if !result.Allowed {
 		h["Cache-Control"] = noStore
 	}
-	if outerPolicies != nil && (hw.policy != nil || len(work.shown) > 0) {
-		ownPolicy := h[reply.PolicyHeader]
-		keepOuterItems(h, reply.RateLimitHeader, outerLimits, ownPolicy, len(work.shown) > 0)
-		keepOuterItems(h, reply.PolicyHeader, outerPolicies, ownPolicy, true)
+	if outerPolicies != nil && policy != nil {
+		keepOuterItems(h, reply.RateLimitHeader, outerLimits, policy, showsQuota)
+		keepOuterItems(h, reply.PolicyHeader, outerPolicies, policy, true)
 	}
+}
+
+// A policyValue is a value of RateLimit-Policy, and the rules that it describes.
+type policyValue struct {
+	rules []reply.ShownRule
+	value []string
+}
+
+// of returns the value for some rules, or nil for none. Most requests have the rules of the
+// one before, and reusing its value saves about a tenth of their time.
+func (p *policyValue) of(rules []reply.ShownRule) []string {
+	if len(rules) == 0 {
+		return nil
+	}
+	same := len(rules) == len(p.rules)
+	for i := 0; same && i < len(rules); i++ {
+		a, b := &rules[i], &p.rules[i]
+		same = a.Name == b.Name && a.Limit == b.Limit && a.Window == b.Window
+	}
+	if !same {
+		var buf [128]byte
+		p.rules, p.value = append(p.rules[:0], rules...), []string{string(reply.AppendRateLimitPolicy(buf[:0], rules))}
+	}
+	return p.value
 }
 
 // hidePrivateRefusals leaves private rules unnamed if a disclosed one refuses too.
@@ -134,8 +160,10 @@ func (hw *headerWriter) appendShown(shown []reply.ShownRule, result *rollcap.Res
 		if !r.disclosed {
 			available, period = 0, status.RetryAfter // This tells no more than the refusal itself.
 		}
-		quota := reply.NewQuota(available, period, r.window, &result.Decision)
-		shown = append(shown, reply.ShownRule{Name: r.name, Limit: r.limit, Window: r.window, Quota: quota})
+		shown = append(shown, reply.ShownRule{})
+		next := &shown[len(shown)-1]
+		next.Name, next.Limit, next.Window = r.name, r.limit, r.window
+		next.Quota = reply.NewQuota(available, period, r.window, &result.Decision)
 	}
 	return shown
 }

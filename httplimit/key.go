@@ -88,19 +88,25 @@ func ClientAddrBehind(client keys.Client) Key {
 	client.TrustedProxies = slices.Clone(client.TrustedProxies)
 	return Key{
 		subject: addressSubject, disclosed: true, err: client.Validate(), prefix: client.IPv6Prefix,
-		read: clientAddress(client, client.Key), whole: clientAddress(client, guard.WholeClient(client)),
+		read: clientAddress(client), whole: wholeClientAddress(client),
 	}
 }
 
 const addressSubject = "client's address"
 
-func clientAddress(client keys.Client, find guard.ClientFinder) func(*request) (string, error) {
+func wholeClientAddress(client keys.Client) func(*request) (string, error) {
+	client.IPv6Prefix = guard.AllBits
+	read := clientAddress(client)
+	return func(r *request) (string, error) { return guard.WithoutLength(read(r)) }
+}
+
+func clientAddress(client keys.Client) func(*request) (string, error) {
 	return func(r *request) (string, error) {
 		var forwardedFor []string
 		if len(client.TrustedProxies) > 0 {
 			forwardedFor = r.Header["X-Forwarded-For"]
 		}
-		key, err := find(r.RemoteAddr, forwardedFor)
+		key, err := client.Key(r.RemoteAddr, forwardedFor)
 		if err == nil {
 			return key, nil
 		}

@@ -77,22 +77,23 @@ func (k Key) field() guard.Field[*request] {
 }
 
 var usualFields = map[string]guard.Field[*request]{
-	"ip":     connectionAddress().field(),
+	"ip":     connectionAddress(),
 	"method": Key{subject: "method", read: func(r *request) (string, error) { return r.Method, nil }}.field(),
 	"path":   Key{subject: "path", read: requestTarget}.field(),
 	"host":   Key{subject: "host", read: requestHost}.field(),
 }
 
 // connectionAddress is [ClientAddr], but leaves the parsing to the policy.
-func connectionAddress() Key {
-	k := ClientAddr()
-	k.whole = func(r *request) (string, error) {
+func connectionAddress() guard.Field[*request] {
+	field := ClientAddr().field()
+	parse := field.Read
+	field.Read = func(r *request) (string, error) {
 		if r.RemoteAddr == "" {
-			return k.read(r) // which is an error, so that no optional rule is skipped
+			return parse(r) // which is an error, so that no optional rule is skipped
 		}
 		return r.RemoteAddr, nil
 	}
-	return k
+	return field
 }
 
 // requestTarget is the target as the client sent it, which is what a proxy and a log have.

@@ -51,7 +51,7 @@ func (f *Refusal) appendProblem(dst []byte, rules []string) []byte {
 	if f.Status == http.StatusTooManyRequests {
 		dst = reply.AppendOverLimit(dst, f.RetryAfter, rules, f.Detail)
 		if f.Banned {
-			dst = append(dst[:len(dst)-len("}")], `,"banned":true}`...)
+			dst = reply.MarkBanned(dst)
 		}
 	} else {
 		dst = reply.AppendProblem(dst, f.Status, f.Detail)

@@ -75,24 +75,20 @@ func (v *version) checkSafeFromClient(field engine.Field) error {
 	return nil
 }
 
-func (v *version) newChecker() guard.Checker {
+func (v *version) newChecker() (checker guard.Checker) {
 	values := make(engine.Values, len(v.guarded.Inputs))
 	for i, input := range v.guarded.Inputs {
 		values[i].Name = input.Name
+		checker.Texts = append(checker.Texts, &values[i].Text)
 	}
-	return func(dst []rollcap.Check, texts []string, cost int) ([]rollcap.Check, int, error) {
-		for i := range values {
-			values[i].Text = texts[i]
-		}
+	checker.AppendChecks = func(dst []rollcap.Check, cost int) ([]rollcap.Check, int, error) {
 		checks, err := v.AppendChecks(dst, values, cost)
-		for i := range values {
-			values[i].Text = "" // A checker is pooled, and must not keep keys.
-		}
 		if err != nil {
 			return checks, indexOfBadField(values, err), err
 		}
 		return checks, -1, nil
 	}
+	return checker
 }
 
 func indexOfBadField(values engine.Values, err error) int {

@@ -24,16 +24,18 @@ type Binding[R any] struct {
 	// fields has one for each of the policy's Inputs.
 	fields []Field[R]
 	// estimates is for a policy that is not from a file, and is nil or has a place for each rule.
-	estimates []func(R) (int, error)
-	public    map[string]*rollcap.Rule
+	estimates    []func(R) (int, error)
+	public       []*rollcap.Rule
+	publicByName map[string]*rollcap.Rule
 }
 
 func bind[R any](p *Policy, config *Config[R], shared *Shared) (*Binding[R], error) {
-	b := &Binding[R]{Policy: p, Costs: Costs{shared: shared, policy: p}, public: map[string]*rollcap.Rule{}}
+	b := &Binding[R]{Policy: p, Costs: Costs{shared: shared, policy: p}, publicByName: map[string]*rollcap.Rule{}}
 	for i := range p.Rules {
 		rule := &p.Rules[i]
 		if rule.Public {
-			b.public[rule.Name] = &rule.Rule
+			b.public = append(b.public, &rule.Rule)
+			b.publicByName[rule.Name] = &rule.Rule
 		}
 		_, estimated := find(config.Estimates, rule.costName())
 		if rule.ChargeAfter || estimated && (rule.CostField != "" || !p.FromFile()) {
@@ -117,7 +119,20 @@ func estimateField[R any](estimate func(R) (int, error)) Field[R] {
 }
 
 // PublicRule returns the named rule, or nil if it is not public.
-func (b *Binding[R]) PublicRule(name string) *rollcap.Rule { return b.public[name] }
+func (b *Binding[R]) PublicRule(name string) *rollcap.Rule {
+	if len(b.public) > fewRules {
+		return b.publicByName[name]
+	}
+	for _, rule := range b.public {
+		if rule.Name == name {
+			return rule
+		}
+	}
+	return nil
+}
+
+// fewRules are quicker to search than to look up.
+const fewRules = 8
 
 // SetCosts gives each rule's check the request's cost, or else the rule's estimate. It is
 // for a policy that is not from a file.
@@ -141,29 +156,37 @@ func (b *Binding[R]) SetCosts(checks []rollcap.Check, request R, cost int) error
 // A Scratch is the memory that [Binding.AppendChecks] reuses. The zero Scratch is ready.
 type Scratch struct {
 	policy  *Policy
-	texts   []string
 	checker Checker
 }
 
 // AppendChecks reads a request's fields, and appends the checks of a policy from a file.
 func (b *Binding[R]) AppendChecks(dst []rollcap.Check, request R, cost int, s *Scratch) ([]rollcap.Check, error) {
 	if s.policy != b.Policy {
-		*s = Scratch{b.Policy, make([]string, len(b.fields)), b.NewChecker()}
+		*s = Scratch{b.Policy, b.NewChecker()}
 	}
-	defer clear(s.texts)
+	texts := s.checker.Texts
 	for i := range b.fields {
 		text, err := b.fields[i].Read(request)
 		if err == nil {
-			s.texts[i] = text
+			*texts[i] = text
 		} else if b.Inputs[i].Enforced {
+			s.forgetTexts()
 			return dst, err
 		}
 	}
-	checks, bad, err := s.checker(dst, s.texts, cost)
+	checks, bad, err := s.checker.AppendChecks(dst, cost)
+	s.forgetTexts()
 	if err != nil && bad >= 0 {
 		err = b.fields[bad].Explain(request, err)
 	}
 	return checks, err
+}
+
+// forgetTexts keeps one request's values out of the pool, and out of the next request.
+func (s *Scratch) forgetTexts() {
+	for _, text := range s.checker.Texts {
+		*text = ""
+	}
 }
 
 // find looks a name up in any case, as a policy file does.

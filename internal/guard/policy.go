@@ -40,9 +40,13 @@ type Input struct {
 	Unsafe error
 }
 
-// A Checker appends a request's checks, given the text of each of the policy's Inputs. With
-// an error it returns the index of the input to blame, or -1. It is not safe for concurrent use.
-type Checker func(dst []rollcap.Check, texts []string, cost int) (checks []rollcap.Check, bad int, err error)
+// A Checker makes the checks of one request at a time.
+type Checker struct {
+	// Texts has the place for the text of each of the policy's Inputs.
+	Texts []*string
+	// AppendChecks reads those. With an error it returns the index of the input to blame, or -1.
+	AppendChecks func(dst []rollcap.Check, cost int) (checks []rollcap.Check, bad int, err error)
+}
 
 // FromFile reports whether a request's checks come from its fields. Otherwise it has one
 // key for each rule.

@@ -35,15 +35,16 @@ func PublicRules(buf []ShownRule, checks []rollcap.Check, result *rollcap.Result
 		if rule == nil {
 			continue
 		}
-		next := ShownRule{rule.Name, rule.Limit, rule.Window, NewQuota(status.Remaining, status.NextFree, rule.Window, &result.Decision)}
-		if check.Limit != nil {
-			next.Limit = *check.Limit
+		quota := NewQuota(status.Remaining, status.NextFree, rule.Window, &result.Decision)
+		if len(shown) == 0 || shown[len(shown)-1].Name != rule.Name {
+			shown = append(shown, ShownRule{})
+		} else if !quota.TighterThan(shown[len(shown)-1].Quota) {
+			continue
 		}
-		last := len(shown) - 1
-		if last < 0 || shown[last].Name != next.Name {
-			shown = append(shown, next)
-		} else if next.Quota.TighterThan(shown[last].Quota) {
-			shown[last] = next
+		last := &shown[len(shown)-1]
+		last.Name, last.Limit, last.Window, last.Quota = rule.Name, rule.Limit, rule.Window, quota
+		if check.Limit != nil {
+			last.Limit = *check.Limit
 		}
 	}
 	for len(shown) > maxPublicRules {
