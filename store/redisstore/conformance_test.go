@@ -11,6 +11,7 @@ import (
 	"github.com/rollcap/rollcap/internal/testutil/redistest"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 	"github.com/rollcap/rollcap/store"
+	"github.com/rollcap/rollcap/store/redisstore"
 	"github.com/rollcap/rollcap/store/storetest"
 )
 
@@ -22,7 +23,9 @@ func conform(t *testing.T, client redis.UniversalClient, tinyRuns bool, servers 
 			for _, server := range servers {
 				server.Do("flushall")
 			}
-			return onClock(t, client, clock, tinyRuns)
+			// However the clock jumps, no id outlives this, so no live request looks dead.
+			options := redisstore.Options{Timeout: 2 * time.Hour}
+			return keep(t)(redisstore.NewOnClock(t.Context(), client, options, clock, tinyRuns))
 		},
 	})
 }

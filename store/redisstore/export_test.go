@@ -45,6 +45,9 @@ func (s *Store) LeaveHold(ctx context.Context, policy, rule, key string, window 
 // AwaitBackground waits until the holds of calls that have returned are confirmed or released.
 func (s *Store) AwaitBackground() { s.backend.background.Wait() }
 
+// StopPeeking has the next split request take its holds at once, as in a new store.
+func (s *Store) StopPeeking() { s.backend.peeksLeft.Store(0) }
+
 // DoOnWindows performs an operation on one log for each window, and returns which
 // of them say that they were refunded. Their entries are all retained for a day.
 func (s *Store) DoOnWindows(ctx context.Context, op remote.Op, ticket *store.Ticket, windows ...time.Duration) ([]bool, error) {

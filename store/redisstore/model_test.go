@@ -22,6 +22,7 @@ type modelEntry struct {
 	ticket      store.Ticket
 	// pendingTo is 0 unless it is a hold.
 	pendingTo int64
+	reserved  bool
 }
 
 // A stepModel answers steps as the script should, from lists that it never trims.
@@ -37,14 +38,14 @@ func (m *stepModel) live(log *remote.Log) (now int64, entries []modelEntry) {
 		now = max(now, entries[len(entries)-1].time)
 	}
 	from := len(entries)
-	for from > 0 && entries[from-1].time > now-log.Window {
+	for from > 0 && entries[from-1].time > max(now-log.Window, log.Since) {
 		from--
 	}
 	return now, entries[from:]
 }
 
 // judge gives a log its verdict, and reports if it would fit but for pending holds.
-func (m *stepModel) judge(log *remote.Log) bool {
+func (m *stepModel) judge(log *remote.Log, recorded bool) bool {
 	now, entries := m.live(log)
 	var units, pending int64
 	for _, e := range entries {
@@ -67,22 +68,33 @@ func (m *stepModel) judge(log *remote.Log) bool {
 	if units == 0 && log.Limit > 0 { // as if it were admitted
 		log.NextFree = now + log.Window - m.now
 	}
-	if log.Room < log.Cost {
+	if log.Room < log.Cost && log.Mode != store.RecordOnly {
 		log.Wait = untilAtMost(log.Limit - log.Cost)
 	}
-	return units-pending+log.Cost <= log.Limit
+	if log.Mode == store.RecordOnly && recorded && log.Limit > 0 {
+		entries = append(slices.Clip(entries), modelEntry{time: now, units: log.Cost})
+		units += log.Cost
+		log.NextFree = untilAtMost(min(units, log.Limit) - 1)
+	}
+	return log.Wait != 0 && units-pending+log.Cost <= log.Limit
 }
 
 func (m *stepModel) do(s *step) {
 	for i := range s.logs {
 		log := &s.logs[i]
 		entries := m.logs[log.Digest]
+		if log.Mode == store.Once && (s.op == confirm || s.op == release) {
+			s.lostReceipt = !slices.ContainsFunc(entries, func(e modelEntry) bool { return e.ticket == s.ticket && e.pendingTo != 0 })
+			if s.lostReceipt && s.op == release {
+				return
+			}
+		}
 		switch s.op {
 		case remote.Reset:
 			delete(m.logs, log.Digest)
 		case remote.Refund, release:
 			m.logs[log.Digest] = slices.DeleteFunc(entries, func(e modelEntry) bool { return e.ticket == s.ticket })
-			_, kept := m.live(&remote.Log{Digest: log.Digest, Window: log.Retain})
+			_, kept := m.live(&remote.Log{Digest: log.Digest, Window: log.Retain, Check: &store.Check{}})
 			if s.op == release && len(m.logs[log.Digest]) == len(entries) && len(kept) > 0 && !log.Shadow {
 				s.missingHoldRetain = max(s.missingHoldRetain, log.Retain)
 			}
@@ -99,16 +111,17 @@ func (m *stepModel) do(s *step) {
 				s.entries[len(s.entries)-1].Units += e.units
 			}
 		default:
-			pending := m.judge(log)
+			m.judgeByMode(s, log)
 			if log.Refuses() {
-				s.refused, s.onlyHoldsRefuse = true, pending && (s.onlyHoldsRefuse || !s.refused)
+				s.refused, s.onlyHoldsRefuse = true, log.OnlyHoldsRefuse && (s.onlyHoldsRefuse || !s.refused)
 			}
-			log.NextFree *= int64(boolByte(s.wantNextFree))
 		}
 	}
-	for _, log := range s.logs {
-		if now, _ := m.live(&log); spends(s.op) && !s.refused && log.Wait == 0 {
-			m.logs[log.Digest] = append(m.logs[log.Digest], modelEntry{now, log.Cost, s.ticket, (m.now + m.holdFor) * int64(boolByte(s.hold))})
+	for i := 0; spends(s.op) && !s.repeated && i < len(s.logs); i++ {
+		if s.refused {
+			m.startBan(s, i)
+		} else {
+			m.record(s, &s.logs[i])
 		}
 	}
 }
@@ -122,6 +135,8 @@ type requester struct {
 	// setBack has the clock go both ways. Nothing is then taken back, as a log's own
 	// time would go back too.
 	setBack bool
+	// modes adds checks in every mode.
+	modes bool
 
 	// holding may yet be confirmed or released, until their deadlines.
 	holding   []step
@@ -142,11 +157,15 @@ func (r *requester) next(m *stepModel) step {
 			Check: &store.Check{Cost: 1 + r.Int64N(r.maxCost), Limit: r.limit - r.Int64N(8)/7*r.Int64N(r.limit+1), Shadow: r.IntN(12) == 0},
 		})
 	}
+	if r.modes {
+		r.addModes(&s, m.now)
+	}
 	switch n := r.IntN(1000); {
 	case n == 0:
 		s.op = remote.Reset
 	case n < 20:
 		s.op, s.logs = remote.List, s.logs[:1]
+		s.logs[0].Since = 0
 	case r.setBack:
 	case n < 150 && len(r.reserved) > 0:
 		s = r.reserved[max(0, len(r.reserved)-1-int(r.ExpFloat64()*float64(r.limit)/2))]
@@ -161,16 +180,19 @@ func (r *requester) next(m *stepModel) step {
 		} else if s.op == remote.Reserve {
 			r.reserved = append(r.reserved, s)
 		}
-		s.op, s.hold = op, false
+		s.op, s.hold, s.logs = op, false, (&part{logs: s.logs}).logsWithHolds()
 	case n < 400 && len(r.released) > 0:
 		s, r.released = r.released[0], r.released[1:]
+	case r.modes && n < 500 && len(r.reserved) > 0:
+		s = r.settleOf(r.reserved[max(0, len(r.reserved)-1-r.IntN(20))])
 	case spends(s.op):
 		s.hold, s.ticket = r.IntN(5) == 0, store.Ticket(r.Uint64())
+		s.startsBans = !s.hold
 		if !s.hold && s.op == remote.Reserve {
 			r.reserved = append(r.reserved, s)
 		}
 	}
-	if s.hold {
+	if s.hold && len((&part{logs: s.logs}).logsWithHolds()) > 0 {
 		r.holding, r.deadlines = append(r.holding, s), append(r.deadlines, m.now+m.holdFor)
 	}
 	return s
@@ -209,6 +231,10 @@ func TestBatchesAgainstAModel(t *testing.T) {
 			{requester{keys: 3, limit: 90, maxCost: 4}, true},
 			{requester{keys: 2, limit: 400, maxCost: 1}, false},
 			{requester{keys: 4, limit: 30, maxCost: 2, setBack: true}, true},
+			{requester{keys: 8, limit: 3, maxCost: 1, modes: true}, false},
+			{requester{keys: 3, limit: 60, maxCost: 3, modes: true}, true},
+			{requester{keys: 3, limit: store.MaxLimit, maxCost: store.MaxLimit, modes: true}, true},
+			{requester{keys: 4, limit: 20, maxCost: 2, modes: true, setBack: true}, true},
 		} {
 			var now atomic.Int64
 			now.Store(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro())
@@ -218,7 +244,7 @@ func TestBatchesAgainstAModel(t *testing.T) {
 			const tick = 1_000_000
 			r.Rand, r.name, r.window = rand.New(rand.NewPCG(uint64(seed), 0)), byte(seed), 300*tick
 			for round := range 400 {
-				ticks := r.Int64N(2 + min(900/r.limit, 30))
+				ticks := r.Int64N(2 + min(900/r.limit, 30) + r.maxCost/store.MaxLimit*30)
 				if r.setBack && r.IntN(10) == 0 {
 					ticks *= -5
 				} else if r.IntN(200) == 0 {
@@ -238,7 +264,7 @@ func TestBatchesAgainstAModel(t *testing.T) {
 					}
 				}
 				log := got[len(got)-1].logs[0]
-				log.Window = log.Retain
+				log.Window, log.Check = log.Retain, &store.Check{}
 				expires, err := server.Client.Do(t.Context(), "pexpiretime", b.layout.log(log.Digest)).Int64()
 				testkit.Must(t, err)
 				_, live := m.live(&log)

@@ -18,8 +18,8 @@ import (
 type receipt struct {
 	// ticket is 0 unless the receipt is reserved or held.
 	ticket store.Ticket
-	// heldUnits is 0 unless the receipt is a hold.
-	heldUnits int64
+	// heldUnits and heldFor, its age in microseconds, are 0 unless the receipt is a hold.
+	heldUnits, heldFor int64
 }
 
 // apartUnits are those of a receipt that was written ahead of its entries, because their
@@ -90,8 +90,7 @@ type walk struct {
 	// holding is set while the walk takes holds. It takes none once its home receipt is
 	// confirmed, since it then completes a request that may have been admitted.
 	holding bool
-	// patientUntil is when the walk stops waiting for other requests to end their receipts.
-	patientUntil time.Time
+	began   time.Time
 	// completes is set once the walk has done work that was missing.
 	completes bool
 }
@@ -99,7 +98,7 @@ type walk struct {
 func (w *walk) isSettle() bool { return w.replaces != 0 }
 
 func (w *walk) takeAll() (err error) {
-	w.patientUntil = time.Now().Add(w.timeout / 4)
+	w.began = time.Now()
 	for _, p := range w.parts {
 		isMereRepeat := w.repeated && !w.completes
 		switch {
@@ -129,7 +128,7 @@ func (w *walk) take(p *part) error {
 		}
 		found := p.receipt
 		switch {
-		case found.heldUnits > 0 && time.Now().Before(w.patientUntil):
+		case w.waitsFor(found):
 			err = w.deadline.pause(attempt)
 		case !isHome && w.op == remote.Reserve && found.ticket != w.ticket:
 			err = w.evict(p, found)
@@ -150,6 +149,14 @@ func (w *walk) take(p *part) error {
 	}
 }
 
+// waitsFor reports whether a receipt is a hold that its own request may soon end. Its age
+// counts, so that retries which each give up early still get past it.
+func (w *walk) waitsFor(r receipt) bool {
+	return r.heldUnits > 0 && r.heldFor < w.patience().Microseconds() && time.Since(w.began) < w.patience()
+}
+
+func (w *walk) patience() time.Duration { return w.timeout / 4 }
+
 // try charges a part, or finds its receipt.
 func (w *walk) try(p *part) error {
 	s := w.newStep(w.op, p)
@@ -167,12 +174,14 @@ func (w *walk) try(p *part) error {
 	switch {
 	case err != nil:
 		return err
-	case p.repeated:
+	case p.receipt.heldUnits > 0:
+		return nil
+	case p.repeated: // the logs have yet to give their verdicts
 		return w.withTicket(0).runParts(remote.Peek, divideByLog(p.logs[1:]))
 	case w.holding:
 		return w.recordApart(p, w.ticket, true)
 	}
-	return w.adopt(p, receipt{w.ticket, apartUnits})
+	return w.adopt(p, receipt{ticket: w.ticket, heldUnits: apartUnits})
 }
 
 // recordApart charges each log of a part that lacks the ticket. The entries are reserved, so
@@ -218,25 +227,34 @@ func (w *walk) evict(p *part, found receipt) error {
 		}
 		logs, w.holding = p.logs, false
 	}
-	return w.withTicket(found.ticket).runParts(remote.Refund, []*part{{logs: logs}})
+	return w.withTicket(found.ticket).runParts(remote.Refund, []*part{{logs: logs, apart: true}})
 }
 
 // runApart takes a step in each log of a part that has a receipt, in a slot that is moving.
-// A receipt is written before its entries, so a peek reads it after them. Anything else
-// begins with it, so that no receipt is left without its entries.
 func (sp *split) runApart(op remote.Op, p *part, logs []remote.Log) error {
 	own, others := &part{logs: logs[:1]}, divideByLog(logs[1:])
-	if !judges(op) {
-		err := sp.runParts(op, []*part{own})
-		if err != nil || own.lostReceipt {
-			return err
-		}
-		for _, other := range others {
-			other.apart = p.apart
-		}
-		return sp.runParts(op, others)
+	if judges(op) {
+		return sp.peekApart(p, own, others)
 	}
+	// The receipt usually goes first, so that a failure cannot leave it without its entries.
+	// One that does not vouch for them goes last, so that a retry can still find them.
+	first, second := []*part{own}, others
+	if p.apart {
+		first, second = second, first
+		for _, other := range others {
+			other.apart = true
+		}
+	}
+	err := sp.runParts(op, first)
+	if err != nil || own.lostReceipt {
+		return err
+	}
+	return sp.runParts(op, second)
+}
 
+// peekApart reads a part's receipt last. It was written first, so a duplicate's entries
+// are never taken for another request's.
+func (sp *split) peekApart(p, own *part, others []*part) error {
 	peek := sp.withTicket(0)
 	err := peek.runParts(remote.Peek, others)
 	if err == nil {

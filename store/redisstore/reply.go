@@ -86,7 +86,7 @@ func (s *step) readVerdict(log *remote.Log, first int64, r *reply) {
 	case store.Once:
 		s.repeated = first == 0
 		if s.repeated {
-			s.receipt = receipt{heldUnits: r.next(), ticket: store.Ticket(r.next())<<32 | store.Ticket(r.next())}
+			s.receipt = receipt{ticket: store.Ticket(r.next())<<32 | store.Ticket(r.next()), heldUnits: r.next(), heldFor: r.next()}
 		}
 	case store.Ban:
 		s.readBan(log, first, r)

@@ -41,7 +41,7 @@ type part struct {
 	awaitHold func()
 	// slotIsMoving is set if the logs must be taken one by one.
 	slotIsMoving bool
-	// apart is set if its receipt was held ahead of its entries.
+	// apart is set if its receipt does not vouch for its entries, as when it was held ahead of them.
 	apart bool
 }
 

@@ -16,21 +16,22 @@ local function clear(log)
   log.run, log.tickets, log.holds, log.added, log.live = EMPTY, false, false, 0, 0
 end
 
--- checkOnce answers 1 for a new id. For a repeat it answers 0, the units of the entry if
--- that is a hold, and the two halves of its ticket. It returns the new length of the reply,
--- STOP for a repeat, and the function to call before a new id is recorded.
+-- checkOnce answers 1 for a new id. For a repeat it answers 0, the two halves of the
+-- entry's ticket, and its units and age if it is a hold. It returns the new length of the
+-- reply, STOP for a repeat, and the function to call before a new id is recorded.
 function exports.checkOnce(log, length, rewrite)
   assert(not log.isHash)
   if log.live == 0 then
     reply[length + 1] = 1
     return length + 1, false, clear
   end
-  local high, low = 0, 0
-  if log.tickets or log.holds then high, low = unpackAt('>I4I4', log.tickets or log.holds) end
-  reply[length + 1], reply[length + 2], reply[length + 3], reply[length + 4] = 0, log.holds and log.live or 0, high, low
+  local high, low, made = 0, 0, nil
+  if log.tickets or log.holds then high, low, made = unpackAt('>I4I4I7', log.tickets or log.holds) end
+  reply[length + 1], reply[length + 2], reply[length + 3] = 0, high, low
+  reply[length + 4], reply[length + 5] = log.holds and log.live or 0, log.holds and log.now - made or 0
   -- WAIT covers only what precedes its own connection's last write.
   if rewrite then log.dirty = true end
-  return length + 4, STOP
+  return length + 5, STOP
 end
 
 -- checkBan answers 1 if no ban lasts or is earned, and 0 and the time left if one lasts. If
