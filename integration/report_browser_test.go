@@ -110,6 +110,11 @@ func TestReportInChromium(t *testing.T) {
 		b.checkAppearance("report-costs")
 	})
 
+	t.Run("guesses, good logins and bans", func(t *testing.T) {
+		b := open(t, "", "--config", "../examples/logs/sshd.yaml", "--count", "result=failed", "--compare", "3,10", "../examples/logs/sshd.log")
+		b.checkAppearance("report-logins")
+	})
+
 	t.Run("hostile keys and a shadow rule", func(t *testing.T) {
 		const markup = `</script><img src=x onerror=alert(1)><!--`
 		var log strings.Builder

@@ -80,7 +80,9 @@ func (t *requestTable) sort() {
 	t.rows.pages = sortByTime(t.rows.pages, t.rows.width, t.rows.times)
 	for _, column := range t.sparse {
 		rows := t.columns[column].rows
-		rows.pages = sortByTime(rows.pages, rows.width, rows.times).packed(rows.width)
+		if rows.times.unordered {
+			rows.pages = sortByTime(rows.pages, rows.width, rows.times).packed(rows.width)
+		}
 	}
 }
 
