@@ -35,6 +35,7 @@ log, and may be compressed with gzip. For any other log, use --pattern. With no
 FILE, or for -, standard input is read.`,
 		Example: `  rollcap replay --rule email=3/1h resets.csv
   rollcap replay --rule ip=5/10s --compare 10,20,100/1m access.log access.log.1.gz
+  rollcap replay --rule ip=5/10m --count result=failed /var/log/auth.log
   rollcap replay --rule 300000/1m --cost tokens --decisions calls.jsonl`,
 		RunE: f.run,
 	}
@@ -133,11 +134,9 @@ func (f *replayFlags) replay(command *cobra.Command, paths []string, alternative
 		if isTerminal(stdout) {
 			stdout = f.options.Progress.StopBefore(stdout)
 		}
-		skipped, err := replay.WriteDecisions(ctx, stdout, paths, f.options)
+		leftOut, err := replay.WriteDecisions(ctx, stdout, paths, f.options)
 		f.options.Progress.Stop()
-		if skipped.Lines > 0 {
-			command.PrintErr(skipped)
-		}
+		command.PrintErr(leftOut.Notes())
 		return err
 	}
 	summary, err := replay.Summarize(ctx, paths, f.options, f.top, alternatives)

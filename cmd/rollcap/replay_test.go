@@ -41,6 +41,7 @@ func TestJSONSummary(t *testing.T) {
 		`"logs":[{"file":"stdin","requests":4}],` +
 		`"skipped":{"lines":1,"first":[{"file":"stdin","line":4,` +
 		`"cause":"time \"late\" is not a time; write it like 2024-03-01T09:30:00Z, or as Unix seconds"}]},` +
+		`"passed_over":{"lines":0,"requests":0},` +
 		`"rules":[{"name":"user","key":["user"],"cost":"n","limit":3,"window":"1m","refused":1,"keys_refused":1,"units":{"asked":6,"refused":2},"keys":2,` +
 		`"most_refused":[{"key":"a","requests":3,"refused":1}],` +
 		`"busiest_window":{"demand":5,"first":"1970-01-01T00:00:01Z","last":"1970-01-01T00:00:02.5Z"},` +
@@ -80,6 +81,24 @@ func TestDecisionsKeepSkippedLinesOffStdout(t *testing.T) {
 	const want = `{"line":3,"allowed":true,"remaining":0,"retry_after_ms":0,"refused_by":[]}` + "\n"
 	if status != exitOK || stdout != want || !strings.HasPrefix(stderr, "Skipped 1 bad line") {
 		t.Errorf("status %d, stdout %q, stderr %q", status, stdout, stderr)
+	}
+}
+
+func TestWhatIsPassedOverIsCounted(t *testing.T) {
+	const log, args = "1 kai\nstarting\n2 mira\n3 mira\n", `--rule user=1/1s --pattern ^(?P<time>\d+).(?P<user>\w+) --where user=kai`
+	const note = "Passed over 1 line with no request, and 2 requests that --where leaves out."
+	report := filepath.Join(t.TempDir(), "report.html")
+	text := mustReplay(t, log, args+" --html "+report)
+	page, _ := os.ReadFile(report)
+	_, _, beside := call(log, strings.Fields("replay --decisions "+args)...)
+	for place, got := range map[string]string{"the summary": text, "the report": string(page), "standard error": beside} {
+		if !strings.Contains(got, note) {
+			t.Errorf("%s lacks %q", place, note)
+		}
+	}
+	got := strings.Join(strings.Fields(mustReplay(t, log, args+" --json")), "")
+	if !strings.Contains(got, `"passed_over":{"lines":1,"requests":2}`) {
+		t.Errorf("got %s", got)
 	}
 }
 

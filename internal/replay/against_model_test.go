@@ -119,7 +119,7 @@ func checkSummary(t *testing.T, paths []string, m modelRun) {
 	want := Summary{
 		Policy: "p", Requests: len(m.requests), Allowed: len(m.requests) - current.PolicyRefused, Refused: current.PolicyRefused,
 		Span: new(spanOf(m.requests[0].micros, m.requests[len(m.requests)-1].micros)),
-		Logs: []Log{{paths[0], len(m.requests)}}, Skipped: Skipped{First: []BadLine{}},
+		Logs: []Log{{paths[0], len(m.requests)}}, LeftOut: LeftOut{Skipped: Skipped{First: []BadLine{}}},
 	}
 	if slices.ContainsFunc(rules, func(r policy.Rule) bool { return r.Shadow }) {
 		want.WouldRefuse = new(m.count(func(d modelDecision) bool { return d.Allowed && d.WouldRefuse != nil }))

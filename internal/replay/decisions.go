@@ -14,12 +14,12 @@ import (
 
 // WriteDecisions writes a line of JSON for each request in the logs at paths,
 // in the order judged. It writes nothing unless all of them can be read.
-func WriteDecisions(ctx context.Context, w io.Writer, paths []string, options Options) (Skipped, error) {
+func WriteDecisions(ctx context.Context, w io.Writer, paths []string, options Options) (LeftOut, error) {
 	t, err := load(ctx, paths, options, true)
 	if err != nil {
-		return Skipped{}, err
+		return LeftOut{}, err
 	}
-	return t.skipped, t.writeDecisions(ctx, w)
+	return t.leftOut(), t.writeDecisions(ctx, w)
 }
 
 // A lineResult is what is written of one request.

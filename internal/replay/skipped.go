@@ -1,6 +1,27 @@
 package replay
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/rollcap/rollcap/internal/replay/logfile"
+)
+
+// LeftOut describes what was in the logs and was not judged.
+type LeftOut struct {
+	Skipped    Skipped            `json:"skipped"`
+	PassedOver logfile.PassedOver `json:"passed_over"`
+}
+
+// Notes has a few lines that are safe to print, or none if nothing was left out.
+func (l LeftOut) Notes() (text string) {
+	if l.PassedOver != (logfile.PassedOver{}) {
+		text += l.PassedOver.String() + "\n"
+	}
+	if l.Skipped.Lines > 0 {
+		text += l.Skipped.String()
+	}
+	return text
+}
 
 // Skipped describes the bad lines that were passed over.
 type Skipped struct {

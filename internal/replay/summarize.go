@@ -23,7 +23,7 @@ func Summarize(ctx context.Context, paths []string, options Options, top int, al
 	}
 	s := &Summary{
 		Policy: t.policy.Name, Requests: t.requests, Allowed: t.requests - m.current.refused, Refused: m.current.refused,
-		Skipped: Skipped{t.skipped.Lines, append([]BadLine{}, t.skipped.First...)}, timeline: m.overTime,
+		LeftOut: t.leftOut(), timeline: m.overTime,
 	}
 	if t.requests > 0 {
 		s.Span = new(spanOf(t.rows.times.first, t.rows.times.last))

@@ -26,10 +26,10 @@ type Summary struct {
 	// refused. It is nil without shadow rules.
 	WouldRefuse *int `json:"would_refuse,omitempty"`
 	// Span is nil without requests.
-	Span    *Span         `json:"span"`
-	Logs    []Log         `json:"logs"`
-	Skipped Skipped       `json:"skipped"`
-	Rules   []RuleSummary `json:"rules"`
+	Span *Span `json:"span"`
+	Logs []Log `json:"logs"`
+	LeftOut
+	Rules []RuleSummary `json:"rules"`
 
 	timeline *timeline
 }

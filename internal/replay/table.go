@@ -89,6 +89,10 @@ func (t *requestTable) sort() {
 // columnFor returns the column of a rule.
 func (t *requestTable) columnFor(rule int) *keyColumn { return &t.columns[t.columnOf[rule]] }
 
+func (t *requestTable) leftOut() LeftOut {
+	return LeftOut{Skipped{t.skipped.Lines, append([]BadLine{}, t.skipped.First...)}, t.passedOver}
+}
+
 // lacks reports whether no request has a value for one of the policy's inputs.
 func (t *requestTable) lacks(field string) bool {
 	return !t.present[slices.IndexFunc(t.fields, func(f logfile.Field) bool { return strings.EqualFold(f.Name, field) })]

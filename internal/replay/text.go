@@ -34,8 +34,8 @@ func (s *Summary) WriteText(w io.Writer) error {
 	for _, f := range s.countingFacts() {
 		fmt.Fprintf(&text, "%-9s  %s\n", capital(f.Label), f.Text)
 	}
-	if s.Skipped.Lines > 0 {
-		fmt.Fprintf(&text, "\n%s", s.Skipped)
+	if notes := s.Notes(); notes != "" {
+		fmt.Fprintf(&text, "\n%s", notes)
 	}
 	for i := range s.Rules {
 		s.writeRule(&text, &s.Rules[i])
