@@ -112,7 +112,34 @@ func TestReportInChromium(t *testing.T) {
 
 	t.Run("guesses, good logins and bans", func(t *testing.T) {
 		b := open(t, "", "--config", "../examples/logs/sshd.yaml", "--count", "result=failed", "--compare", "3,10", "../examples/logs/sshd.log")
+		b.awaitText(".counts", "refused 160 of 184 requests (87.0%) with result=failed")
+		b.awaitText(".counts", "refused 0 of 11 requests")
+		b.awaitText(".facts", "15m, then 1h, then 1d", "2 keys, in 4 bans that refused 156 further requests")
+		b.awaitText(".comparison thead", "Counted", "Uncounted", "Bans")
 		b.checkAppearance("report-logins")
+
+		b = open(t, "", "--rule", "ip=3/10m", "--count", "result=failed", "../examples/logs/sshd.log")
+		b.awaitText(".totals", "Refused131", "Of them uncounted2")
+		b.awaitText(".keys", "Keys with uncounted refusals", "192.0.2.10")
+		b.check(`document.querySelector(".columns .uncounted").parentElement.dataset.reading.includes("uncounted)")`)
+		b.checkAppearance("report-locked-out")
+	})
+
+	t.Run("every kind of figure at once", func(t *testing.T) {
+		const log = "time,account,plan,prompt_tokens,result\n1,kai,pro,900000,failed\n2,kai,pro,900000,ok\n3,mira,free,7000,failed\n"
+		config := filepath.Join(t.TempDir(), "policy.yaml")
+		const text = `policies: {api: {rules: [{limit: 9, window: 1m, unless: {team: staff}},
+  {key: account, limit: 5000, window: 1m, cost: prompt_tokens, ban: 1h, tiers: [{when: {plan: pro}, limit: 1000000}]}]}}`
+		if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b := open(t, log, "--config", config, "--count", "result=failed", "--compare", "account=10000")
+		b.awaitText(".facts", "1,000,000 when plan is pro", "held for 2 requests, and refused 1")
+		b.awaitText(".note", "No request has the field team")
+		b.awaitText(".comparison + p", "Other limits stay")
+		b.checkAppearance("report-everything")
+		b.do(chromedp.EmulateViewport(850, 720)) // about the least width at which it is a table
+		b.check(`(table => table.getBoundingClientRect().right < table.parentElement.getBoundingClientRect().right)(document.querySelector(".comparison"))`)
 	})
 
 	t.Run("hostile keys and a shadow rule", func(t *testing.T) {

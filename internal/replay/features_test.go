@@ -140,10 +140,10 @@ func TestSummaryTextNamesARulesTerms(t *testing.T) {
   shadow rules would refuse 1 of those allowed
 
 Shadow rule user, 5 per 1m: would refuse 1 request from 1 of 2 keys
+  cost refused    4 of 58 n (6.9%)
   cost from       n
   overrides       1
   other limits    held for 1 request, and would refuse 0
-  cost refused    4 of 58 n (6.9%)
   busiest window  58 n, 1970-01-01 00:00:01 to 00:00:03 UTC
   busiest key     8 n from a (among those limited to 5), 1970-01-01 00:00:01 to 00:00:02 UTC
 

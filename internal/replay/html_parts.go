@@ -30,7 +30,7 @@ func (s *Summary) sections() (sections []ruleSection) {
 	for i := range s.Rules {
 		rule := &s.Rules[i]
 		section := ruleSection{RuleSummary: rule, Verb: rule.verb(), Warning: s.warning(rule),
-			Facts: slices.Concat(rule.details(), rule.Settings.facts()), Tables: s.tablesOf(rule)}
+			Facts: rule.facts(), Tables: s.tablesOf(rule)}
 		if rule.BusiestWindow != nil {
 			section.WindowDemand = rule.demandOf(rule.BusiestWindow)
 		}

@@ -92,9 +92,9 @@ func settingsOf(rule *policy.Rule) Settings {
 	return s
 }
 
-// facts lists the settings beyond the key. The sources of a limit come in the order in
-// which they count.
-func (s *Settings) facts() (facts []fact) {
+// settingFacts lists the settings beyond the key. The sources of a limit come in the order
+// in which they count.
+func (s *Settings) settingFacts() (facts []fact) {
 	addIf := func(is bool, label, text string) {
 		if is {
 			facts = append(facts, fact{label, text})
@@ -107,7 +107,7 @@ func (s *Settings) facts() (facts []fact) {
 	addIf(len(s.Unless) > 0, "not when", s.Unless.String())
 	addIf(s.Cost != "", "cost from", showKey(s.Cost))
 	addIf(s.Charge != "", "charged", "after each admission")
-	addIf(len(s.Ban) > 0, "ban", strings.Join(s.Ban, ", then "))
+	addIf(len(s.Ban) > 0, "bans for", strings.Join(s.Ban, ", then "))
 	addIf(s.Overrides > 0, "overrides", grouped(s.Overrides))
 	addIf(s.LimitFrom != "", "limit from", showKey(s.LimitFrom)+", if the request has it")
 	for _, tier := range s.Tiers {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -62,7 +61,7 @@ func (s *Summary) writeRule(text *bytes.Buffer, rule *RuleSummary) {
 		fmt.Fprintf(text, " from %s of %s", grouped(rule.KeysRefused), countOf(rule.Keys, "key"))
 	}
 	text.WriteString("\n")
-	for _, f := range slices.Concat(rule.Settings.facts(), rule.details()) {
+	for _, f := range rule.facts() {
 		fmt.Fprintf(text, "  %-14s  %s\n", f.Label, f.Text)
 	}
 	if warning := s.warning(rule); warning != "" {

@@ -35,18 +35,11 @@ func lowerBound(n uint64, atLeast bool) string {
 
 func (r *RuleSummary) demandOf(peak *Peak) string { return r.amountOf(peak.Demand, peak.AtLeast) }
 
-// details breaks down what a rule refused.
-func (r *RuleSummary) details() (facts []fact) {
+// facts breaks down what a rule refused, and then gives its settings and what they did.
+func (r *RuleSummary) facts() (facts []fact) {
 	if r.RefusedUncounted != nil && r.Refusals() > 0 {
 		uncounted := r.uncountedRefusals()
 		facts = append(facts, fact{"of which", grouped(r.Refusals()-uncounted) + " counted, " + grouped(uncounted) + " uncounted"})
-	}
-	if b := r.Bans; b != nil && b.Started > 0 {
-		facts = append(facts, fact{"banned", fmt.Sprintf("%s, in %s that refused %s",
-			countOf(b.Keys, "key"), countOf(b.Started, "ban"), countOf(b.Refused, "further request"))})
-	}
-	if o := r.OtherLimits; o != nil {
-		facts = append(facts, fact{"other limits", fmt.Sprintf("held for %s, and %s %s", countOf(o.Requests, "request"), r.verb(), grouped(o.Refused))})
 	}
 	if u := r.Units; u != nil && u.Asked > 0 {
 		text := lowerBound(u.Refused, u.AtLeast && u.Refused > 0) + " of " + r.amountOf(u.Asked, u.AtLeast)
@@ -54,6 +47,14 @@ func (r *RuleSummary) details() (facts []fact) {
 			text += " (" + percent(u.Refused, u.Asked) + ")"
 		}
 		facts = append(facts, fact{"cost refused", text})
+	}
+	facts = append(facts, r.settingFacts()...)
+	if b := r.Bans; b != nil && b.Started > 0 {
+		facts = append(facts, fact{"banned", fmt.Sprintf("%s, in %s that refused %s",
+			countOf(b.Keys, "key"), countOf(b.Started, "ban"), countOf(b.Refused, "further request"))})
+	}
+	if o := r.OtherLimits; o != nil {
+		facts = append(facts, fact{"other limits", fmt.Sprintf("held for %s, and %s %s", countOf(o.Requests, "request"), r.verb(), grouped(o.Refused))})
 	}
 	return facts
 }
