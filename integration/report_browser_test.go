@@ -106,7 +106,7 @@ func TestReportInChromium(t *testing.T) {
 		b.awaitText(".logs li", "stdin", "3 requests")
 		b.awaitText(".logs li", "<b>older.csv", "1 request")
 		b.awaitText(".facts", "1,200 of 3,000 tokens (40.0%)", "2,100 tokens from a@mail.test")
-		b.awaitText(".comparison", "Tokens refused", "2,700")
+		b.awaitText(".comparison", "Refused tokens", "2,700")
 		b.checkAppearance("report-costs")
 	})
 
@@ -134,7 +134,7 @@ func TestReportInChromium(t *testing.T) {
 			t.Fatal(err)
 		}
 		b := open(t, log, "--config", config, "--count", "result=failed", "--compare", "account=10000")
-		b.awaitText(".facts", "1,000,000 when plan is pro", "held for 2 requests, and refused 1")
+		b.awaitText(".facts", "1,000,000 when plan is pro", "applied to 2 requests, and refused 1")
 		b.awaitText(".note", "No request has the field team")
 		b.awaitText(".comparison + p", "Other limits stay")
 		b.checkAppearance("report-everything")

@@ -103,7 +103,7 @@ Rule net, 1 per 1m: refused 2 requests from 2 of 2 keys
   limit from      quota, if the request has it
   tier            2 when plan is pro
   tier            unlimited when plan is partner or absent
-  other limits    held for 4 requests, and refused 1
+  other limits    applied to 4 requests, and refused 1
   no request has the field quota: if the log calls it something else, pass --field
   busiest window  6 requests, 1970-01-01 00:00:01 to 00:00:06 UTC
   busiest key     2 requests from 198.51.100.0/24 (among those limited to 1), 1970-01-01 00:00:04 to 00:00:05 UTC
@@ -143,7 +143,7 @@ Shadow rule user, 5 per 1m: would refuse 1 request from 1 of 2 keys
   cost refused    4 of 58 n (6.9%)
   cost from       n
   overrides       1
-  other limits    held for 1 request, and would refuse 0
+  other limits    applied to 1 request, and would refuse 0
   busiest window  58 n, 1970-01-01 00:00:01 to 00:00:03 UTC
   busiest key     8 n from a (among those limited to 5), 1970-01-01 00:00:01 to 00:00:02 UTC
 

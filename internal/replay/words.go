@@ -54,7 +54,7 @@ func (r *RuleSummary) facts() (facts []fact) {
 			countOf(b.Keys, "key"), countOf(b.Started, "ban"), countOf(b.Refused, "further request"))})
 	}
 	if o := r.OtherLimits; o != nil {
-		facts = append(facts, fact{"other limits", fmt.Sprintf("held for %s, and %s %s", countOf(o.Requests, "request"), r.verb(), grouped(o.Refused))})
+		facts = append(facts, fact{"other limits", fmt.Sprintf("applied to %s, and %s %s", countOf(o.Requests, "request"), r.verb(), grouped(o.Refused))})
 	}
 	return facts
 }
@@ -141,7 +141,7 @@ func (s *Summary) comparisonTable(r *RuleSummary, nameOf func(Outcome) string) (
 		t.addColumn("uncounted", func(i int) string { return grouped(c[i].uncountedRefusals()) })
 	}
 	if r.Units != nil {
-		t.addColumn(showKey(r.Cost)+" refused", func(i int) string {
+		t.addColumn(r.verb()+" "+showKey(r.Cost), func(i int) string {
 			return lowerBound(c[i].Units.Refused, c[i].Units.AtLeast && c[i].Units.Refused > 0)
 		})
 	}
