@@ -40,10 +40,7 @@ func measureReplay() {
 	most := inFile("256 rules on email, of which 3 apply", "most.yaml", ruleForEachGame(), "")
 	usual := func(format string) logShape { return logShape{format, 2e6, 10e3, "", plainEmail, false} }
 	printHeader("Log", "Flags", "Seconds", "Million requests a second", "CPU µs a request", "Peak MB", "Peak bytes a request")
-	for _, group := range []struct {
-		shape logShape
-		cases []replayCase
-	}{
+	for _, group := range append([]replayGroup{
 		{usual("csv"), []replayCase{
 			one, with("--decisions"), with("--cost cost"), with("--compare 5,10,20"), with("--html report.html"), two, many,
 			banning, tiered, most,
@@ -59,7 +56,7 @@ func measureReplay() {
 		{logShape{"csv", 2e6, 1e6, "", plainEmail, true}, []replayCase{one, two, with("--rule game=500/1s")}},
 		{logShape{"csv", 20e6, 10e3, "", plainEmail, false}, []replayCase{one, two}},
 		{logShape{"csv", 20e6, 1e6, "", plainEmail, true}, []replayCase{one, two}},
-	} {
+	}, formatGroups()...) {
 		shape := group.shape
 		shape.requests = scaled(shape.requests)
 		if !selected(shape.String()) {
