@@ -61,6 +61,10 @@ func (f *Field) fold(value string) (string, error) {
 	switch f.Kind {
 	case Text:
 		return value, nil
+	case IP:
+		if f.IPv4Prefix == 0 {
+			return f.IPv6Prefix.Address(value) // This copies nothing for IPv4.
+		}
 	case Path:
 		return foldPath(value)
 	case Method:
