@@ -48,20 +48,20 @@ func (p *policy) decide(ctx context.Context, call *store.Call) (degraded bool, e
 	case p.local != nil:
 		err = p.local.Decide(ctx, call)
 	case p.fallback != nil && p.fallback.storeDown.Load():
-		return true, p.fallback.decide(ctx, call)
+		degraded, err = true, p.fallback.decide(ctx, call)
 	default:
 		err = p.decideOnCopy(ctx, call)
 	}
-	switch {
-	case err == nil:
-		return false, nil
-	case errors.Is(err, ErrUnavailable):
-		return p.decideInOutage(ctx, call, err)
-	case errors.Is(err, ErrMemoryCap) && p.bans && call.Op != store.Peek:
-		return p.refuseWithoutBan(ctx, call, err)
-	default:
-		return false, err
+	if err == nil {
+		return degraded, nil
 	}
+	if errors.Is(err, ErrUnavailable) {
+		degraded, err = p.decideInOutage(ctx, call, err)
+	}
+	if errors.Is(err, ErrMemoryCap) && p.bans && call.Op != store.Peek {
+		return p.refuseWithoutBan(ctx, call, err)
+	}
+	return degraded, err
 }
 
 // refuseWithoutBan keeps a refusal from becoming an error because the store is too full

@@ -119,16 +119,23 @@ func TestAReservationStaysWhereItWasMade(t *testing.T) {
 	})
 }
 
-func TestAFullFallbackAdmitsNobody(t *testing.T) {
-	inOutage(t, threeAnHour, func(t *testing.T, l *rollcap.Limiter, _ *freezingStore) {
-		for i := range 100_000 {
-			a := got(l.Allow(t.Context(), fmt.Sprint(i)))
-			if a.err != nil {
-				a.fails(t, rollcap.ErrMemoryCap, "")
+func TestAFullFallbackAdmitsNobodyAndStillRefuses(t *testing.T) {
+	inOutage(t, banning(userRule, 0, time.Hour), func(t *testing.T, l *rollcap.Limiter, _ *freezingStore) {
+		users := 0
+		for ; got(l.WithCost(2).Allow(t.Context(), fmt.Sprint(users))).err == nil; users++ {
+			if users > 100_000 {
+				t.Fatal("the fallback has no bound")
+			}
+		}
+		got(l.Allow(t.Context(), fmt.Sprint(users))).fails(t, rollcap.ErrMemoryCap, "")
+		for user := range users {
+			d, err := l.Allow(t.Context(), fmt.Sprint(user))
+			if !d.Banned {
+				got(d, err).is(t, rollcap.Decision{Degraded: true, RetryAfter: time.Minute})
 				return
 			}
 		}
-		t.Error("the fallback has no bound")
+		t.Error("every ban found space, so the fallback was not full")
 	})
 }
 

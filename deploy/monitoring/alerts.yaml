@@ -60,6 +60,20 @@ groups:
         annotations:
           summary: The old policies still run on {{ $labels.instance }}, which refused an edit.
 
+      - alert: RollcapTokenEditRefused
+        expr: rollcap_tokens_current == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The old tokens still work on {{ $labels.instance }}, which refused an edit.
+
+      - alert: RollcapOverridesStale
+        expr: rollcap_overrides_age_seconds > 30 and rollcap_store_up == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: New blocks and resets are not reaching {{ $labels.instance }}.
+
       - alert: RollcapBadRequests
         expr: |
           sum by (policy) (rate(rollcap_invalid_total[5m])) > 0.1 * (

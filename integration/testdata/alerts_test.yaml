@@ -7,6 +7,9 @@ tests:
       - {series: 'up{job="rollcap", instance="a"}', values: '1x30'}
       - {series: 'rollcap_store_up{job="rollcap", instance="a"}', values: '1x30'}
       - {series: 'rollcap_policies_current{job="rollcap", instance="a"}', values: '1x30'}
+      - {series: 'rollcap_tokens_current{job="rollcap", instance="a"}', values: '1x30'}
+      - {series: 'rollcap_overrides_age_seconds{job="rollcap", instance="b"}', values: '0x30'}
+      - {series: 'rollcap_store_up{job="rollcap", instance="b"}', values: '1x30'}
       - {series: 'rollcap_store_data_losses_total{job="rollcap", instance="a"}', values: '0x30'}
       - {series: 'rollcap_store_memory_bytes{job="rollcap", instance="a"}', values: '60x30'}
       - {series: 'rollcap_store_memory_cap_bytes{job="rollcap", instance="a"}', values: '100x30'}
@@ -31,6 +34,9 @@ tests:
       - {series: 'up{job="rollcap", instance="a"}', values: '0x30'}
       - {series: 'rollcap_store_up{job="rollcap", instance="a"}', values: '0x30'}
       - {series: 'rollcap_policies_current{job="rollcap", instance="a"}', values: '0x30'}
+      - {series: 'rollcap_tokens_current{job="rollcap", instance="a"}', values: '0x30'}
+      - {series: 'rollcap_overrides_age_seconds{job="rollcap", instance="b"}', values: '90x30'}
+      - {series: 'rollcap_store_up{job="rollcap", instance="b"}', values: '1x30'}
       - {series: 'rollcap_store_data_losses_total{job="rollcap", instance="a"}', values: '0x10 1x20'}
       - {series: 'rollcap_store_memory_bytes{job="rollcap", instance="a"}', values: '70x30'}
       - {series: 'rollcap_store_memory_cap_bytes{job="rollcap", instance="a"}', values: '100x30'}
@@ -48,4 +54,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"})) or vector(0)
         eval_time: 25m
-        exp_samples: [{value: 10}]
+        exp_samples: [{value: 12}]
