@@ -29,18 +29,18 @@ const blockBytes = 256 << 10
 type Block struct {
 	text  []byte
 	spans []span
-	set   *Set
-	// parser is nil if the log has no layout yet, so that every span is an error.
+	// last is a record that could not be cut out, if its Err is set. It follows the spans.
+	last Record
+	set  *Set
+	// parser is nil if the log has no layout yet, and so there are no spans.
 	parser *parser
 	years  yearTracker
 }
 
 // A span is the place in its block of an entry's stamp and then its text.
 type span struct {
-	line          int
-	stampEnd, end int
-	copies        int
-	err           error
+	line                  int
+	stampEnd, end, copies int32
 }
 
 // use readies the block for records of a layout, which may be nil.
@@ -56,7 +56,7 @@ func (b *Block) use(l *layout, set *Set) {
 
 // entry returns the text and the stamp of a span.
 func (b *Block) entry(i int) (text, stamp string) {
-	start, s := 0, &b.spans[i]
+	start, s := int32(0), &b.spans[i]
 	if i > 0 {
 		start = b.spans[i-1].end
 	}
@@ -65,7 +65,7 @@ func (b *Block) entry(i int) (text, stamp string) {
 
 // extractTime loads a span's time into the parser, and reports whether it could.
 func (b *Block) extractTime(i int) bool {
-	return b.spans[i].err == nil && b.parser.load(b.entry(i)) == nil
+	return b.parser.load(b.entry(i)) == nil
 }
 
 // Records yields the block's records in file order, without blank rows, titles,
@@ -85,19 +85,17 @@ func (b *Block) Records() iter.Seq[*Record] {
 		var record Record
 		for i := range b.spans {
 			s := &b.spans[i]
-			record.Line, record.Err = s.line, s.err
-			if s.err == nil {
-				text, stamp := b.entry(i)
-				record.Err = b.parser.parse(text, stamp, &record)
-			}
+			text, stamp := b.entry(i)
+			record.Line = s.line
+			record.Err = b.parser.parse(text, stamp, &record)
 			copies := 0
 			switch {
 			case record.Err == nil:
-				copies = s.copies
+				copies = int(s.copies)
 			case errors.Is(record.Err, errOtherLine):
 				otherLines++
 			case errors.Is(record.Err, errLeftOut):
-				leftOut += s.copies
+				leftOut += int(s.copies)
 			case !errors.Is(record.Err, errNoRequest):
 				copies = 1
 			}
@@ -107,6 +105,10 @@ func (b *Block) Records() iter.Seq[*Record] {
 					return
 				}
 			}
+		}
+		if b.last.Err != nil {
+			records++
+			yield(&b.last)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package logfile
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -96,36 +95,74 @@ func (d numericDate) onlyOrder() (only DateOrder) {
 	return only
 }
 
-// settleDateOrder reads ahead in a log to the first date that fits only one order, or
-// to the first time that needs none. It returns that order, or "", and the whole text.
-// Errors are left for the real reading to report.
-func settleDateOrder(text io.Reader, p *plan) (DateOrder, io.Reader) {
-	// A log that shows no time in this much is not held any longer.
-	const mostWithoutTime = 16 << 20
-	ahead := newRecording(text, mostWithoutTime)
-	reader := Reader{set: newSet(p), lines: newSplitter(ahead), hasYears: true}
-	var block Block
-	var previous string
-	for reader.Next(&block) == nil {
-		for i := range block.spans {
-			if !block.extractTime(i) {
-				continue
-			}
-			date, _ := cutDate(strings.TrimSpace(block.parser.values[p.timeSlot]))
-			numbers, isNumeric := parseNumericDate(date)
-			if isNumeric && date != previous {
-				if order := numbers.onlyOrder(); order != "" {
-					return order, ahead.rewind()
-				}
-				previous, ahead.limit = strings.Clone(date), 0
-			}
-			if previous != "" {
-				continue
-			}
-			if _, err := block.parser.time(); err == nil {
-				return "", ahead.rewind()
-			}
+// settleDateOrder looks at the log's first time. If that is a numeric date, it takes the
+// order from the first date that fits only one, however far ahead that is.
+func (r *Reader) settleDateOrder(b *Block) {
+	for i := 0; i < len(b.spans) && !r.sawTime; i++ {
+		if !b.extractTime(i) {
+			continue
 		}
+		if _, isNumeric := b.parser.numericDate(); isNumeric {
+			r.dateOrder = firstDateOrder(b)
+			if r.dateOrder == "" {
+				r.dateOrder = r.dateOrderAhead()
+			}
+			r.sawTime = true
+			return
+		}
+		_, err := b.parser.time()
+		r.sawTime = err == nil
 	}
-	return "", ahead.rewind()
+}
+
+// dateOrderAhead searches the rest of the log, and leaves it to be read again. Errors
+// are for that reading to report.
+func (r *Reader) dateOrderAhead() (order DateOrder) {
+	recorded := newRecording(r.lines.src)
+	ahead := Reader{
+		set: newSet(r.set.plan), lines: r.lines.fork(recorded), layout: r.layout, sawTime: true, hasYears: true,
+		syslog: clone(r.syslog), array: clone(r.array), w3c: clone(r.w3c),
+	}
+	if ahead.syslog != nil {
+		ahead.syslog.previous = slices.Clone(r.syslog.previous)
+	}
+	var block Block
+	for order == "" && ahead.Next(&block) == nil {
+		order = firstDateOrder(&block)
+	}
+	r.lines.src = recorded.rewind()
+	return order
+}
+
+// clone returns a shallow copy, or nil for nil.
+func clone[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
+}
+
+// firstDateOrder returns the order of the block's first date that fits only one, or "".
+func firstDateOrder(b *Block) DateOrder {
+	var previous numericDate
+	for i := range b.spans {
+		if !b.extractTime(i) {
+			continue
+		}
+		date, isNumeric := b.parser.numericDate()
+		if !isNumeric || date == previous {
+			continue
+		}
+		if order := date.onlyOrder(); order != "" {
+			return order
+		}
+		previous = date
+	}
+	return ""
+}
+
+// numericDate returns the date of the time that has been loaded, if it is numeric.
+func (p *parser) numericDate() (numericDate, bool) {
+	date, _ := cutDate(strings.TrimSpace(p.values[p.plan.timeSlot]))
+	return parseNumericDate(date)
 }

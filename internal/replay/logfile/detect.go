@@ -9,8 +9,8 @@ import (
 	"unicode"
 )
 
-// sampleSize is how many lines detection looks at.
-const sampleSize = 256
+// sampleSize is how many lines detection usually looks at.
+const sampleSize = 64
 
 // A sample is the first records of a log, and what is wanted of them.
 type sample struct {
@@ -29,9 +29,9 @@ type sampleLine struct {
 }
 
 // sampleLines returns the first lines of head that are not blank.
-func sampleLines(head string, firstNumber int) []sampleLine {
+func sampleLines(head string, firstNumber, size int) []sampleLine {
 	var lines []sampleLine
-	for number := firstNumber; head != "" && len(lines) < sampleSize; number++ {
+	for number := firstNumber; head != "" && len(lines) < size; number++ {
 		withRest := strings.TrimPrefix(head, byteOrderMark)
 		text, rest, _ := strings.Cut(withRest, "\n")
 		if tidied := tidy(text); tidied != text {
@@ -51,8 +51,13 @@ func isBlank(text string) bool {
 }
 
 // showing returns the lines whose text passes a test.
-func showing(lines []sampleLine, test func(string) bool) []sampleLine {
-	return slices.DeleteFunc(slices.Clone(lines), func(line sampleLine) bool { return !test(line.text) })
+func showing(lines []sampleLine, test func(string) bool) (passing []sampleLine) {
+	for _, line := range lines {
+		if test(line.text) {
+			passing = append(passing, line)
+		}
+	}
+	return passing
 }
 
 // most reports whether at least half of the lines pass a test.
@@ -78,11 +83,11 @@ func (r *Reader) detect() error {
 	if err != nil || head == nil {
 		return err
 	}
-	lines := sampleLines(string(head), r.lines.line)
+	lines := sampleLines(string(head), r.lines.line, sampleSize)
 	if !r.isWrapped() {
 		r.container = detectContainer(lines, r.lines)
 		if r.container != nil {
-			r.lines = newSplitter(r.container)
+			r.lines = newSplitter(r.container, &r.set.buffers[1])
 			r.lines.line = r.container.firstLine
 			return r.detect()
 		}
@@ -93,7 +98,15 @@ func (r *Reader) detect() error {
 	if r.syslog != nil {
 		r.syslog.unwrapSample(lines)
 	}
-	return r.detectFormat(sample{r.set.plan, lines, r.isWrapped()})
+	err = r.detectFormat(sample{r.set.plan, lines, r.isWrapped()})
+	if _, isNotYet := errors.AsType[notYetError](err); isNotYet {
+		// A server may print many messages as it starts.
+		all := sample{plan: r.set.plan, lines: sampleLines(string(head), r.lines.line, len(head))}
+		if found := all.candidates(); len(found) > 0 && len(found[0].lines) > 0 && !found[0].open {
+			return r.detectFormat(all)
+		}
+	}
+	return err
 }
 
 func (r *Reader) detectFormat(s sample) error {

@@ -8,9 +8,6 @@ import (
 	"strings"
 )
 
-// headerLines is how many of the first lines may be the header.
-const headerLines = 64
-
 // A header is the row of a table that names its columns.
 type header struct {
 	// line is 0 if the options name the columns.
@@ -43,7 +40,7 @@ func (p *plan) delimiters() string {
 func findHeader(lines []sampleLine, p *plan) (header, error) {
 	delimiters := p.delimiters()
 	var best header
-	for _, line := range lines[:min(len(lines), headerLines)] {
+	for _, line := range lines[:min(len(lines), sampleSize)] {
 		if declared, ok := declaredDelimiter(line.text); ok {
 			delimiters = declared
 			continue

@@ -42,7 +42,7 @@ func FuzzJSONArray(f *testing.F) {
 		if json.Unmarshal([]byte(text), &want) != nil || strings.Contains(text, "\r") {
 			return
 		}
-		array, s := new(jsonArray), newSplitter(strings.NewReader(text))
+		array, s := new(jsonArray), newSplitter(strings.NewReader(text), new([]byte))
 		for _, element := range want {
 			if got, _, err := array.next(s); err != nil || strings.TrimSpace(string(got)) != string(element) {
 				t.Fatalf("%q: got %q, %v; want %q", text, got, err, element)

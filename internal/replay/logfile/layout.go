@@ -35,7 +35,6 @@ type layout struct {
 	delimiter  byte
 	headerLine int
 
-	dateOrder DateOrder
 	// clockAfter is set if the records have only a time of day. They follow this time.
 	clockAfter int64
 

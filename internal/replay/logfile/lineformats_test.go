@@ -62,7 +62,8 @@ func TestLineFormats(t *testing.T) {
 			lines(`3 5000000 ["192.0.2.1"] 1`, "passed over 2 and 0")},
 		{"HAProxy's damaged line", haproxyLine + "\n" + haproxyLine[:75], fields("path"), lines("1 *", `2: *damaged*"status"*`)},
 
-		{"Envoy's other messages", "[1970-01-01 00:00:01.000][1][info][main] starting\n" + envoyLine, ip, lines(`2 5000000 ["192.0.2.1"] 1`, "passed over 1 and 0")},
+		{"Envoy's other messages", strings.Repeat("[1970-01-01 00:00:01.000][1][info][main] starting\n", 200) + envoyLine, ip,
+			lines(`201 5000000 ["192.0.2.1"] 1`, "passed over 200 and 0")},
 		{"Envoy without a client", strings.Replace(envoyLine, "192.0.2.1, 10.0.0.1", "-", 1), ip, lines(`1 5000000 [""] 1`)},
 		{"Istio behind a proxy", strings.Replace(istioLine, `"-" "Agent`, `"203.0.113.9" "Agent`, 1), fields("ip", "peer"), lines(`1 5000000 ["203.0.113.9" "192.0.2.1"] 1`)},
 

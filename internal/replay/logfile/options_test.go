@@ -150,6 +150,15 @@ func TestDateOrder(t *testing.T) {
 		{"both ways", "time\n13/01/1970\n01/13/1970", fields(), lines(on(2, 12), "3: *order dmy*")},
 	})
 	const rows = 100_000
+	for _, text := range []string{
+		"[" + strings.Repeat(`{"date":"01/02/1970"},`, rows/4) + `{"date":"01/13/1970"}]`,
+		strings.Repeat(inCRI("stdout", "date=01/02/1970 a=b", true), rows/4) + inCRI("stdout", "date=01/13/1970 a=b", true),
+	} {
+		got := readAll(strings.NewReader(text), fields())
+		if len(got) != rows/4+1 || got[0] != on(1, 1) {
+			t.Errorf("%.40s: got %d records, from %q", text, len(got), got[0])
+		}
+	}
 	got := readAll(strings.NewReader(zipped("time\n"+strings.Repeat("01/02/1970 00:00\n", rows)+"01/13/1970 00:00")), fields())
 	if len(got) != rows+1 || got[0] != on(2, 1) || got[rows-1] != on(rows+1, 1) {
 		t.Errorf("settled by the last row: got %d records, from %q", len(got), got[0])

@@ -33,7 +33,7 @@ func newParser(l *layout, set *Set) *parser {
 		layout:    l,
 		extractor: l.newExtractor(),
 		set:       set,
-		times:     timeParser{unit: unitFor(l.timeName(), l.plan.TimeUnit), dates: dateCache{order: l.dateOrder}},
+		times:     timeParser{unit: unitFor(l.timeName(), l.plan.TimeUnit)},
 		values:    make([]string, l.plan.width()),
 	}
 	for i, s := range l.plan.slots {

@@ -36,6 +36,8 @@ type Reader struct {
 	layout *layout // nil until detected
 	// searchedTo is the last line that has been searched for a format in vain.
 	searchedTo int
+	// sawTime says that the date order needs no more searching for.
+	sawTime bool
 	// hasYears says that the log's first time had a year.
 	hasYears bool
 }
@@ -56,7 +58,7 @@ type entry struct {
 // none. A record that cannot be cut out ends its block, so that the caller
 // hears of it at once.
 func (r *Reader) Next(b *Block) error {
-	b.text, b.spans = b.text[:0], b.spans[:0]
+	b.text, b.spans, b.last = b.text[:0], b.spans[:0], Record{}
 	for full := false; !full; {
 		var e entry
 		err := r.cut(&e)
@@ -71,6 +73,10 @@ func (r *Reader) Next(b *Block) error {
 		}
 	}
 	b.use(r.layout, r.set)
+	r.settleDateOrder(b)
+	if b.parser != nil {
+		b.parser.times.dates.order = r.dateOrder
+	}
 	r.followYears(b)
 	return nil
 }
@@ -110,7 +116,7 @@ func (r *Reader) cut(e *entry) error {
 func (r *Reader) add(b *Block, e *entry) (full bool, err error) {
 	switch {
 	case e.err != nil:
-		b.spans = append(b.spans, span{line: e.line, stampEnd: len(b.text), end: len(b.text), err: e.err})
+		b.last = Record{Line: e.line, Err: e.err}
 		return true, nil
 	case e.text == "":
 		return false, nil
@@ -137,7 +143,7 @@ func (r *Reader) add(b *Block, e *entry) (full bool, err error) {
 	}
 	stampEnd := len(b.text)
 	b.text = append(b.text, e.text...)
-	b.spans = append(b.spans, span{line: e.line, stampEnd: stampEnd, end: len(b.text), copies: e.copies})
+	b.spans = append(b.spans, span{line: e.line, stampEnd: int32(stampEnd), end: int32(len(b.text)), copies: int32(e.copies)})
 	return len(b.text) >= blockBytes, nil
 }
 
@@ -146,7 +152,6 @@ func (r *Reader) add(b *Block, e *entry) (full bool, err error) {
 func (r *Reader) isWrapped() bool { return r.container != nil || r.syslog != nil }
 
 func (r *Reader) setLayout(l *layout) {
-	l.dateOrder = r.dateOrder
 	r.layout, r.lines.delimiter = l, l.delimiter
 	r.set.noteFields(l.binding)
 }

@@ -2,40 +2,31 @@ package logfile
 
 import (
 	"bytes"
-	"errors"
 	"io"
 
 	"github.com/klauspost/compress/s2"
 )
 
-var errRecordingFull = errors.New("the recording is full")
-
 // A recording keeps what is read through it, so that a pipe can be read twice. It is
 // compressed, since it may grow to be the whole log.
 type recording struct {
-	src io.Reader
-	// limit is the size after which reading fails, or 0 for none.
-	limit, size int
-	kept        bytes.Buffer
-	writer      *s2.Writer
+	src    io.Reader
+	kept   bytes.Buffer
+	writer *s2.Writer
 	// end is the error that src gave, which may be io.EOF.
 	end error
 }
 
 const recordingBlockBytes = 64 << 10
 
-func newRecording(src io.Reader, limit int) *recording {
-	r := &recording{src: src, limit: limit}
+func newRecording(src io.Reader) *recording {
+	r := &recording{src: src}
 	r.writer = s2.NewWriter(&r.kept, s2.WriterConcurrency(1), s2.WriterBlockSize(recordingBlockBytes))
 	return r
 }
 
 func (r *recording) Read(p []byte) (n int, err error) {
-	if r.limit > 0 && r.size > r.limit {
-		return 0, errRecordingFull
-	}
 	n, r.end = r.src.Read(p)
-	r.size += n
 	_, _ = r.writer.Write(p[:n]) // a buffer takes everything
 	return n, r.end
 }

@@ -16,6 +16,8 @@ import (
 type Set struct {
 	plan  *plan
 	years yearTracker
+	// buffers are for the splitters of a log and of the text in its container.
+	buffers [2][]byte
 	// unread says why the first log that was passed over whole could not be read.
 	unread error
 	// missing says, for each slot, why a log seemed to lack its field, and present that
@@ -44,17 +46,15 @@ func newSet(p *plan) *Set {
 	}
 }
 
-// Open reads a log from src, which may be compressed with gzip.
+// Open reads a log from src, which may be compressed with gzip. The Reader of the log
+// before it must no longer be used.
 func (s *Set) Open(src io.Reader) (*Reader, error) {
 	text, err := decode(src)
 	if err != nil {
 		return nil, err
 	}
 	order := s.plan.DateOrder
-	if order == "" {
-		order, text = settleDateOrder(text, s.plan)
-	}
-	return &Reader{set: s, lines: newSplitter(text), dateOrder: order}, nil
+	return &Reader{set: s, lines: newSplitter(text, &s.buffers[0]), dateOrder: order, sawTime: order != ""}, nil
 }
 
 // noteFields records which of the wanted fields a log has.

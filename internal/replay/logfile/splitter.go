@@ -35,8 +35,20 @@ type splitter struct {
 	noJoinBefore int
 }
 
-func newSplitter(src io.Reader) *splitter {
-	return &splitter{src: src, line: 1, buffer: make([]byte, maxRecordBytes+2*readBytes)}
+// newSplitter reuses a buffer, which it makes if it is nil.
+func newSplitter(src io.Reader, buffer *[]byte) *splitter {
+	if *buffer == nil {
+		*buffer = make([]byte, maxRecordBytes+2*readBytes)
+	}
+	return &splitter{src: src, line: 1, buffer: *buffer}
+}
+
+// fork returns a splitter that goes on from here with more text from src, and leaves
+// this one as it is.
+func (s *splitter) fork(src io.Reader) *splitter {
+	forked := *s
+	forked.src, forked.buffer = src, make([]byte, len(s.buffer))
+	return &forked
 }
 
 // next returns a record, valid until the next call, and its first line. It can
