@@ -75,8 +75,8 @@ func cutRepeat(text string) (message string, copies int, isPrevious bool) {
 }
 
 func isSyslogLine(line string) bool {
-	_, _, ok := cutSyslogHeader(line)
-	return ok
+	stamp, _, ok := cutSyslogHeader(line)
+	return ok && !strings.ContainsAny(stamp, ",;|\t") // as in a table's row
 }
 
 // cutSyslogHeader reads "TIME HOST PROGRAM[PID]: MESSAGE" as in RFC 3164, where the
@@ -110,11 +110,7 @@ func cutSyslogHeader(line string) (stamp, message string, ok bool) {
 // cutSyslogStamp returns the time that starts a line, or "".
 func cutSyslogStamp(line string) (stamp, rest string) {
 	if startsLikeRFC3339(line) {
-		stamp, rest = cutWord(line)
-		if strings.ContainsAny(stamp, ",;|\t") {
-			return "", "" // a table's row
-		}
-		return stamp, rest
+		return cutWord(line)
 	}
 	colon := strings.IndexByte(line[:min(len(line), len("Mar  2 09:"))], ':')
 	if colon < len("Mar 2 09") {

@@ -43,6 +43,7 @@ func TestSyslog(t *testing.T) {
 		{"the journal's remarks", "-- Boot 1 --\n" + header + guess, ip, lines("2 *", "passed over 1 and 0")},
 		{"a line's own time wins", other + "Jun  1 00:00:00 edge haproxy[1]: " + haproxyLine, usualFields, lines("2 "+failedLogin, "passed over 1 and 0")},
 		{"a router's pairs", "1970-01-01T00:00:05+00:00 app[router]: at=info ip=192.0.2.1", ip, lines(`1 5000000 ["192.0.2.1"] 1`)},
+		{"a table that only looks so", "time,ip,note\nJan  1 00:00:05,192.0.2.1,login failed: twice", ip, lines(`2 5000000 ["192.0.2.1"] 1`)},
 		{"JSON", other + header + `{"ip":"192.0.2.1"}`, ip, lines(`2 5000000 ["192.0.2.1"] 1`, "passed over 1 and 0")},
 	})
 }
