@@ -106,12 +106,12 @@ func (s *step) appendCheck(input []byte, i, keyIndex, bansIndex int, mayAdmit bo
 }
 
 // encodeBans returns the argument that has a rule's bans.
-func encodeBans(bans *store.Bans) string {
+func encodeBans(bans *store.Bans) []byte {
 	data := appendNumbers(make([]byte, 0, 8*(1+store.MaxBanLengths)), bans.Remember.Microseconds())
 	for _, length := range bans.Lengths {
 		data = appendNumbers(data, length.Microseconds())
 	}
-	return string(data)
+	return data
 }
 
 // appendNumbers encodes integers as doubles, which are the only numbers that Lua has.

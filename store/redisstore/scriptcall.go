@@ -76,24 +76,25 @@ func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr err
 	args[2] = len(args) - firstKey
 	args = append(args, input)
 	for _, list := range bans {
-		args = append(args, list)
+		args = append(args, encodeBans(list))
 	}
 	c.reply = redis.NewStringCmd(ctx, args...)
 	return unretried{c.reply}
 }
 
 // banLists are the arguments that follow a script call's input.
-type banLists []string
+type banLists []*store.Bans
 
 // index returns where in ARGV the bans are, and adds them if they are new.
 func (l *banLists) index(bans *store.Bans) int {
 	if bans == nil {
 		return 0
 	}
-	list := encodeBans(bans)
-	i := slices.Index(*l, list)
+	i := slices.IndexFunc(*l, func(known *store.Bans) bool {
+		return known.Remember == bans.Remember && slices.Equal(known.Lengths, bans.Lengths)
+	})
 	if i < 0 {
-		i, *l = len(*l), append(*l, list)
+		i, *l = len(*l), append(*l, bans)
 	}
 	return 2 + i
 }
