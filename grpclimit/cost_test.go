@@ -111,3 +111,14 @@ func TestABanIsInTheStatus(t *testing.T) {
 		t.Errorf("the message is %q, want %q", o.Message(), want)
 	}
 }
+
+func TestAReportThatOnlySomeGuardsCanTakeIsAnError(t *testing.T) {
+	openings, perStream := metered(t)
+	messages, perMessage := metered(t)
+	s := serveWith(t, grpc.ChainStreamInterceptor(openings.Stream, messages.StreamMessages, reportingEach))
+	if o := s.stream(saying("1"), saying("50")); !strings.Contains(o.Message(), "reported already") {
+		t.Errorf("the second message's report gave %v", o.Status)
+	}
+	perStream(1, 2)
+	perMessage(51, 53)
+}

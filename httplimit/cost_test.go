@@ -234,3 +234,14 @@ func TestBadEstimates(t *testing.T) {
 		}
 	}
 }
+
+func TestNestedGuardsTakeTheirOwnReports(t *testing.T) {
+	outer, inner := newSite(t, chargedAfter("bytes", 100)), newSite(t, chargedAfter("tokens", 100))
+	handler := inner.guard(nil, addr).Handler(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		testkit.Must(t, httplimit.ReportCosts(r.Context(), map[string]int{"tokens": 3}))
+		testkit.Must(t, httplimit.ReportCosts(r.Context(), map[string]int{"bytes": 70}))
+	}))
+	serveOnce(t.Context(), outer.guard(nil, addr).Handler(handler), "/")
+	outer.recorded("bytes", 70)
+	inner.recorded("tokens", 3)
+}

@@ -31,6 +31,7 @@ func sendAndWaitToResend(base http.RoundTripper, r *http.Request, wait func() er
 				return
 			}
 			if err := wait(); err != nil {
+				err = waitError(r, "the connection closed without a reply, and the request was not sent again", err)
 				noRoom.Store(&err)
 				cancel()
 			}

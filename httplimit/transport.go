@@ -82,7 +82,7 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		if r.Body != nil {
 			r.Body.Close() // A RoundTripper must, even if it fails.
 		}
-		return nil, err
+		return nil, waitError(r, "the request was not sent", err)
 	}
 	return sendAndWaitToResend(t.base(), r, wait)
 }
@@ -107,8 +107,13 @@ func (t *Transport) wait(ctx context.Context, limiter *rollcap.Limiter, keys []s
 	if d.Degraded {
 		guard.LogDegraded(ctx, &t.faults, &d)
 	}
-	if err == nil || errors.Is(err, ctx.Err()) {
+	return err
+}
+
+// waitError says what became of a request whose wait failed.
+func waitError(r *http.Request, outcome string, err error) error {
+	if errors.Is(err, r.Context().Err()) {
 		return err // Wrapping the context's error would hide its Timeout method from a url.Error.
 	}
-	return fmt.Errorf("httplimit: the request was not sent: %w", err)
+	return fmt.Errorf("httplimit: %s: %w", outcome, err)
 }

@@ -37,6 +37,14 @@ func (c *Costs) takes(name string) bool {
 	return slices.ContainsFunc(c.rules, func(r *Rule) bool { return strings.EqualFold(r.costName(), name) })
 }
 
+// takesAny reports whether some rule takes one of the costs.
+func (c *Costs) takesAny(costs trueCosts) bool {
+	return slices.ContainsFunc(c.rules, func(r *Rule) bool {
+		_, given := costs.of(r.costName())
+		return given
+	})
+}
+
 // An Admission is what a guard keeps of a request, in order to refund it or to record its
 // true cost. The zero Admission is that of a request that was skipped.
 type Admission struct {

@@ -22,8 +22,16 @@ type Report struct {
 	// costs is nil until there is an admission.
 	costs     *Costs
 	admission Admission
-	done      bool
+	state     reportState
 }
+
+type reportState uint8
+
+const (
+	awaited reportState = iota
+	failed
+	recorded
+)
 
 type reportKey struct{}
 
@@ -44,7 +52,7 @@ func (r *Report) Value(key any) any {
 func (r *Report) Admit(costs *Costs, admission Admission) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.costs, r.admission, r.done = costs, admission, false
+	r.costs, r.admission, r.state = costs, admission, awaited
 }
 
 // HandlerReturned notes that the handler has had its chance. A later report still counts.
@@ -114,23 +122,33 @@ func report(ctx context.Context, costs trueCosts) error {
 	if len(takers) == 0 {
 		return errNoTaker
 	}
-	takers = slices.DeleteFunc(takers, func(r *Report) bool { return r.done })
-	if len(takers) == 0 {
-		return errReported
-	}
 	for name := range costs.byName {
 		if !slices.ContainsFunc(takers, func(r *Report) bool { return r.costs.takes(name) }) {
 			return invalidf("no rule takes a true cost named %q: name one that has an estimate or charges afterwards, or in a policy file its cost field", name)
 		}
 	}
+	takers = slices.DeleteFunc(takers, func(r *Report) bool { return !r.costs.takesAny(costs) })
+	isRetry := slices.ContainsFunc(takers, func(r *Report) bool { return r.state == failed })
 	var errs []error
 	for _, r := range takers {
-		r.shared.handlersReport.Store(true)
-		err := r.costs.record(ctx, &r.admission, costs)
-		r.done = err == nil
-		errs = append(errs, err)
+		if r.state != recorded {
+			errs = append(errs, r.record(ctx, costs))
+		} else if !isRetry {
+			errs = append(errs, errReported)
+		}
 	}
 	return errors.Join(errs...)
+}
+
+// record needs the lock.
+func (r *Report) record(ctx context.Context, costs trueCosts) error {
+	r.shared.handlersReport.Store(true)
+	err := r.costs.record(ctx, &r.admission, costs)
+	r.state = recorded
+	if err != nil {
+		r.state = failed
+	}
+	return err
 }
 
 func reportOf(ctx context.Context) *Report {
