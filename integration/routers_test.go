@@ -40,7 +40,8 @@ func ginMiddleware(guard *httplimit.Guard) gin.HandlerFunc {
 		for _, p := range c.Params {
 			c.Request.SetPathValue(p.Key, p.Value)
 		}
-		guard.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		guard.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			c.Request = r // for ReportCost
 			c.Next()
 			// After an error, or with nothing written, an outer layer may still set the status.
 			if len(c.Errors) == 0 && (c.Writer.Written() || c.Writer.Status() != http.StatusOK) {

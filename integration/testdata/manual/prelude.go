@@ -89,6 +89,15 @@ func newRequest(path string) *http.Request {
 
 func noContent(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }
 
+func accountOf(*http.Request) (string, error) { return account, nil }
+
+func planOf(*http.Request) (string, error) { return "free", nil }
+
+func callModel(w http.ResponseWriter, r *http.Request) (tokens int) {
+	noContent(w, r)
+	return 30_000
+}
+
 func withGinRoute(router *gin.Engine) http.Handler {
 	router.POST("/forgot", gin.WrapF(noContent))
 	return router
