@@ -39,7 +39,7 @@ func bind[R any](p *Policy, config *Config[R], shared *Shared) (*Binding[R], err
 		}
 		_, estimated := find(config.Estimates, rule.costName())
 		if rule.ChargeAfter || estimated && (rule.CostField != "" || !p.FromFile()) {
-			b.Costs.add(rule)
+			b.add(rule)
 		}
 	}
 	if p.FromFile() {
