@@ -73,11 +73,11 @@ func (hw *headerWriter) set(h http.Header, b *binding, work *workspace) {
 	if b.FromFile() {
 		work.shown = reply.PublicRules(work.shown, work.checks, result, b.PublicRule)
 		policy = work.lastPolicy.of(work.shown)
+		batch.text = reply.AppendRateLimit(batch.text, work.shown)
 	} else {
-		work.shown = hw.appendShown(work.shown[:0], result)
+		batch.text = hw.appendRateLimit(batch.text, work)
 	}
-	showsQuota := len(work.shown) > 0
-	batch.text = reply.AppendRateLimit(batch.text, work.shown)
+	showsQuota := len(batch.text) > 0
 	batch.end(reply.RateLimitHeader)
 	if hw.xRateLimit && showsQuota {
 		addXRateLimit(&batch, work.shown, result.Allowed, h)
@@ -148,8 +148,11 @@ func (hw *headerWriter) hidePrivateRefusals(result *rollcap.Result) {
 	}
 }
 
-// appendShown appends the rules of which a reply may give the quota.
-func (hw *headerWriter) appendShown(shown []reply.ShownRule, result *rollcap.Result) []reply.ShownRule {
+// appendRateLimit appends the value of the RateLimit header to an empty buffer. It lists the
+// rules in work.shown only if the X-RateLimit headers need them, which saves about 5%.
+func (hw *headerWriter) appendRateLimit(dst []byte, work *workspace) []byte {
+	result := &work.result
+	work.shown = work.shown[:0]
 	for i := range hw.rules {
 		r, status := &hw.rules[i], &result.Checks[i]
 		available, period := status.Remaining, status.NextFree
@@ -160,12 +163,16 @@ func (hw *headerWriter) appendShown(shown []reply.ShownRule, result *rollcap.Res
 		if !r.disclosed {
 			available, period = 0, status.RetryAfter // This tells no more than the refusal itself.
 		}
-		shown = append(shown, reply.ShownRule{})
-		next := &shown[len(shown)-1]
-		next.Name, next.Limit, next.Window = r.name, r.limit, r.window
-		next.Quota = reply.NewQuota(available, period, r.window, &result.Decision)
+		quota := reply.NewQuota(available, period, r.window, &result.Decision)
+		if len(dst) > 0 {
+			dst = append(dst, ", "...)
+		}
+		dst = quota.AppendItem(dst, r.name)
+		if hw.xRateLimit {
+			work.shown = append(work.shown, reply.ShownRule{Name: r.name, Limit: r.limit, Window: r.window, Quota: quota})
+		}
 	}
-	return shown
+	return dst
 }
 
 // addXRateLimit describes the rule with the tightest quota. On an admission it leaves

@@ -21,22 +21,17 @@ type Field[R any] struct {
 type Binding[R any] struct {
 	*Policy
 	Costs
+	PublicRules
 	// fields has one for each of the policy's Inputs.
 	fields []Field[R]
 	// estimates is for a policy that is not from a file, and is nil or has a place for each rule.
-	estimates    []func(R) (int, error)
-	public       []*rollcap.Rule
-	publicByName map[string]*rollcap.Rule
+	estimates []func(R) (int, error)
 }
 
 func bind[R any](p *Policy, config *Config[R], shared *Shared) (*Binding[R], error) {
-	b := &Binding[R]{Policy: p, Costs: Costs{shared: shared, policy: p}, publicByName: map[string]*rollcap.Rule{}}
+	b := &Binding[R]{Policy: p, Costs: Costs{shared: shared, policy: p}, PublicRules: publicRulesOf(p)}
 	for i := range p.Rules {
 		rule := &p.Rules[i]
-		if rule.Public {
-			b.public = append(b.public, &rule.Rule)
-			b.publicByName[rule.Name] = &rule.Rule
-		}
 		_, estimated := find(config.Estimates, rule.costName())
 		if rule.ChargeAfter || estimated && (rule.CostField != "" || !p.FromFile()) {
 			b.add(rule)
@@ -117,22 +112,6 @@ func estimateField[R any](estimate func(R) (int, error)) Field[R] {
 		Explain: func(_ R, cause error) error { return cause },
 	}
 }
-
-// PublicRule returns the named rule, or nil if it is not public.
-func (b *Binding[R]) PublicRule(name string) *rollcap.Rule {
-	if len(b.public) > fewRules {
-		return b.publicByName[name]
-	}
-	for _, rule := range b.public {
-		if rule.Name == name {
-			return rule
-		}
-	}
-	return nil
-}
-
-// fewRules are quicker to search than to look up.
-const fewRules = 8
 
 // SetCosts gives each rule's check the request's cost, or else the rule's estimate. It is
 // for a policy that is not from a file.
