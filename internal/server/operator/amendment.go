@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"math/bits"
 	"net/netip"
 	"strings"
 	"sync/atomic"
@@ -15,11 +14,16 @@ import (
 
 // An amendment is an override or a reset, in one rule. Its record's id is a digest of the rule,
 // the shape and the key, so a later one for the same key replaces it.
+//
+// What a decision reads comes first, so that it lies together in memory.
 type amendment struct {
-	storedAmendment
-	id store.RecordID
+	// fingerprint is that of the key, once a request has been found to have it.
+	fingerprint atomic.Uint64
 	// at is when it was made, and until is when it ends, by the store's clock.
 	at, until int64
+	storedAmendment
+
+	id store.RecordID
 	// since is at, as a check takes it.
 	since time.Time
 	// text is the key's, once this instance has seen it.
@@ -27,20 +31,20 @@ type amendment struct {
 }
 
 type storedAmendment struct {
-	Policy string `json:"policy"`
-	Rule   string `json:"rule"`
-	Shape  shape  `json:"shape"`
-	storedKey
+	Shape shape `json:"shape"`
+	// Limit is an override's, and is stored as -1 for unlimited.
+	Limit int `json:"limit,omitempty"`
+	// Narrowness is the length of the prefix of the addresses that an override covers.
+	Narrowness int `json:"narrowness,omitempty"`
 	// Tag finds the amendment without the cost of a digest. Other keys may have the same.
 	Tag uint32 `json:"tag"`
 
-	// The rest is for an override. Its limit is -1 for unlimited.
-	Limit int `json:"limit,omitempty"`
-	// Narrowness is the length of the prefix of the addresses that it covers.
-	Narrowness int    `json:"narrowness,omitempty"`
-	By         string `json:"by,omitempty"`
-	Reason     string `json:"reason,omitempty"`
-
+	Policy string `json:"policy"`
+	Rule   string `json:"rule"`
+	storedKey
+	// By and Reason are for an override.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
 	// Horizon is for a reset: how long its rule kept entries and bans, in microseconds.
 	Horizon int64 `json:"horizon,omitempty"`
 }
@@ -59,18 +63,19 @@ type shape struct {
 	Bits    uint8 `json:"bits,omitempty"`
 }
 
-// fits reports whether a rule's key has the fields that a shape looks at.
-func (s shape) fits(fields int) bool {
-	return bits.Len16(s.Fields) <= fields && (!s.Ranged || int(s.RangeAt) < fields)
+// fits reports whether a shape suits a key of so many fields. An override must have them all.
+func (s *shape) fits(fields int) bool {
+	all := uint16(1<<fields - 1)
+	return (s.Fields == all || s.Reset && s.Fields < all) && (!s.Ranged || int(s.RangeAt) < fields)
 }
 
-func (s shape) has(field int) bool { return s.Fields&(1<<field) != 0 }
+func (s *shape) has(field int) bool { return s.Fields&(1<<field) != 0 }
 
-func (s shape) isRange(field int) bool { return s.Ranged && int(s.RangeAt) == field }
+func (s *shape) isRange(field int) bool { return s.Ranged && int(s.RangeAt) == field }
 
 // tag hashes what the shape looks at. values has one for each of the key's fields, and network
 // is the range that the client lies in.
-func (s shape) tag(values []string, network netip.Prefix) uint32 {
+func (s *shape) tag(values []string, network netip.Prefix) uint32 {
 	var sum uint64
 	for i, value := range values {
 		switch {

@@ -1,10 +1,10 @@
 package operator
 
 import (
+	"hash/maphash"
 	"net/netip"
 
 	"github.com/rollcap/rollcap/internal/policy"
-	"github.com/rollcap/rollcap/keys"
 )
 
 // matches are the narrowest override and the latest reset that cover a key. Either may be nil.
@@ -30,19 +30,20 @@ func (p *Policy) find(rule int, request policy.Values, key string, at int64) (fo
 	var few [4]string
 	values := appendValues(few[:0], key, len(fields))
 	client := clientReader{at: -1}
-	for _, s := range current.shapes {
+	for i := range current.shapes {
+		s := &current.shapes[i].shape
 		if !s.fits(len(values)) {
 			continue
 		}
 		var network netip.Prefix
 		if s.Ranged {
-			network = client.rangeOf(fields, request, s.shape)
+			network = client.rangeOf(fields, request, s)
 			if !network.IsValid() {
 				continue
 			}
 		}
-		for _, a := range current.byTag[s.tag(values, network)] {
-			if a.Shape == s.shape && p.covers(a, fields, values, network) {
+		for a := range current.withTag(s.tag(values, network)) {
+			if a.Shape == *s && p.covers(a, fields, values, network) {
 				p.consider(&found, a, at)
 			}
 		}
@@ -69,39 +70,50 @@ func (a *amendment) outranks(other *amendment) bool {
 	return a.Narrowness > other.Narrowness || a.Narrowness == other.Narrowness && a.at > other.at
 }
 
-// covers reports whether an amendment is for a key that has its tag. Where the store has only a
-// digest, the first key to match it tells the instance its text, which is quicker to compare.
+// fingerprintSeed is secret, so nobody can choose a key that has another's fingerprint.
+var fingerprintSeed = maphash.MakeSeed()
+
+// covers reports whether an amendment is for a key that has its tag. The first request to match
+// its digest leaves a fingerprint, which is quicker to check, and tells the instance the key's text.
 func (p *Policy) covers(a *amendment, fields []policy.Field, values []string, network netip.Prefix) bool {
-	var buffer [128]byte
-	var rangeBuffer [48]byte
-	text, names := buffer[:0], a.Fields
+	var buffer [48]byte
+	var sum uint64
 	for i, value := range values {
 		if !a.Shape.has(i) {
 			continue
 		}
-		if len(names) == 0 || names[0] != fields[i].Name && !fields[i].Named(names[0]) {
-			return false // the rule's key has changed
-		}
-		names = names[1:]
+		sum = sum*31 + maphash.String(fingerprintSeed, fields[i].Name)
 		if a.Shape.isRange(i) {
-			text, _ = keys.AppendJoin(text, network.AppendTo(rangeBuffer[:0])) // no value is empty
+			sum = sum*31 + maphash.Bytes(fingerprintSeed, network.AppendTo(buffer[:0]))
 		} else {
-			text, _ = keys.AppendJoin(text, value)
+			sum = sum*31 + maphash.String(fingerprintSeed, value)
 		}
 	}
-	if !a.Shape.Reset && len(a.Fields) != len(fields) {
-		return false // the rule's key has gained a field
+	fingerprint := sum | 1
+	if a.fingerprint.Load() == fingerprint {
+		return true
 	}
-	known := a.text.Load()
-	if known != nil {
-		return *known == string(text)
-	}
-	seen := string(text)
-	if p.desk.amendmentID(a.rule(), a.Shape.Reset, a.Fields, seen) != a.id {
+	key := a.Shape.keyOf(fields, values, network)
+	text := key.text()
+	if p.desk.amendmentID(a.rule(), a.Shape.Reset, key.fields(), text) != a.id {
 		return false
 	}
-	a.text.Store(&seen)
+	a.text.Store(&text)
+	a.fingerprint.Store(fingerprint)
 	return true
+}
+
+// keyOf returns the part of a key that the shape looks at.
+func (s *shape) keyOf(fields []policy.Field, values []string, network netip.Prefix) (key Key) {
+	for i, value := range values {
+		if s.isRange(i) {
+			value = network.String()
+		}
+		if s.has(i) {
+			key = append(key, Part{fields[i].Name, value})
+		}
+	}
+	return key
 }
 
 // A clientReader parses a request's address once for all the ranges on one field.
@@ -112,7 +124,7 @@ type clientReader struct {
 
 // rangeOf returns the range of a shape's size that the client lies in, which is not valid if
 // there is none.
-func (r *clientReader) rangeOf(fields []policy.Field, request policy.Values, s shape) netip.Prefix {
+func (r *clientReader) rangeOf(fields []policy.Field, request policy.Values, s *shape) netip.Prefix {
 	if r.at != int(s.RangeAt) {
 		r.at, r.client = int(s.RangeAt), netip.Prefix{}
 		field := fields[r.at]

@@ -84,7 +84,7 @@ func (d *Desk) shareText(draft *amendment) {
 	if current == nil {
 		return
 	}
-	for _, a := range current.byTag[draft.Tag] {
+	for a := range current.withTag(draft.Tag) {
 		if a.id == draft.id {
 			a.text.Store(draft.text.Load())
 		}

@@ -83,7 +83,7 @@ func TestAnOverrideNeverPassesToAnotherKey(t *testing.T) {
 		seen := map[uint32]string{}
 		for i := 0; ; i++ {
 			user := fmt.Sprint(i)
-			tag := shape{Fields: 1}.tag([]string{user}, noRange)
+			tag := (&shape{Fields: 1}).tag([]string{user}, noRange)
 			if twin, found := seen[tag]; found {
 				const rules = "{key: user, limit: 5, window: 1h}"
 				f.start(rules).set("user="+twin, 0, time.Hour)
