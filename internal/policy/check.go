@@ -32,7 +32,7 @@ func (p *Policy) appendChecks(dst []rollcap.Check, values Values, ask asking) ([
 			continue
 		}
 		if p.Amend != nil {
-			claim = p.Amend(i, values, claim)
+			claim.amend(p.Amend(i, values, claim.Key))
 		}
 		checks = append(checks, rollcap.Check{})
 		rule.fillCheck(&checks[len(checks)-1], &claim)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rollcap/rollcap"
 )
@@ -182,10 +183,7 @@ func TestARequestToWhichNoRuleApplies(t *testing.T) {
 
 func TestAmendOutranksTheFile(t *testing.T) {
 	p := mustPolicy(t, ruleWith("user", "optional: true", "overrides: {kai: unlimited}"))
-	p.Amend = func(_ int, _ Values, claim Claim) Claim {
-		claim.Limit, claim.Source = new(0), FromOperator
-		return claim
-	}
+	p.Amend = func(int, Values, string) (*int, *time.Time) { return new(0), nil }
 	for text, want := range map[string]string{"user=kai": "kai costs 1 of 0", "": "skip"} {
 		checks, err := p.AppendChecks(nil, request(text), 1)
 		if got := describe(checks[0], err); got != want {

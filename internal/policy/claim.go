@@ -52,10 +52,17 @@ func (p *Policy) KeyClaim(rule int, values Values) (Claim, error) {
 }
 
 func (p *Policy) amended(rule int, values Values, claim Claim) Claim {
-	if p.Amend == nil || claim.Key == "" {
-		return claim
+	if p.Amend != nil && claim.Key != "" {
+		claim.amend(p.Amend(rule, values, claim.Key))
 	}
-	return p.Amend(rule, values, claim)
+	return claim
+}
+
+func (c *Claim) amend(limit *int, since *time.Time) {
+	c.Since = since
+	if limit != nil {
+		c.Limit, c.Source = limit, FromOperator
+	}
 }
 
 // Claim returns what a request, whose own cost is 1 or more, asks of the rule as its file

@@ -27,9 +27,10 @@ type Policy struct {
 	Domains []string
 	// ProxySets names the header fields that a proxy overwrites, so that no client can set them.
 	ProxySets []string
-	// Amend, if set, has the last word on each claim that has a key. It is where a server
-	// applies what operators have set at run time, on its own copy of the Policy.
-	Amend func(rule int, values Values, claim Claim) Claim
+	// Amend, if set, has the last word on each claim that has a key: it gives the claim's Since,
+	// and may give its Limit. It is where a server applies what operators have set at run time, on
+	// its own copy of the Policy.
+	Amend func(rule int, values Values, key string) (limit *int, since *time.Time)
 
 	// ruleIndexes has the index of each rule by name.
 	ruleIndexes map[string]int

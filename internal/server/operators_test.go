@@ -111,6 +111,10 @@ func TestABlockStartsNoBanAndEndsByItself(t *testing.T) {
 		eventually(t, "the block's end", func() bool { return strings.Contains(s.post("login/peek", fromHome).body, `"allowed":true`) })
 		s.expect(s.get("/v1/policies/login/overrides", bearer(adminToken)), 200, `{"overrides":[]}`)
 	}
+	// Nor does another rule that is full start one meanwhile.
+	s.expect(s.post("login/allow", fromHome), 200)
+	s.override("login", byAccount, `"limit": 0, "for": "1m"`)
+	s.expectWait(s.expect(s.post("login/allow", fromHome), 429), 15*time.Minute)
 	s.expect(s.get("/metrics"), 200, `rollcap_banned_total{policy="login"} 0`)
 }
 

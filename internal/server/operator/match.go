@@ -3,6 +3,7 @@ package operator
 import (
 	"hash/maphash"
 	"net/netip"
+	"time"
 
 	"github.com/rollcap/rollcap/internal/policy"
 )
@@ -10,14 +11,14 @@ import (
 // matches are the narrowest override and the latest reset that cover a key. Either may be nil.
 type matches struct{ override, reset *amendment }
 
-func (m matches) apply(claim policy.Claim) policy.Claim {
+func (m matches) terms() (limit *int, since *time.Time) {
 	if m.override != nil {
-		claim.Limit, claim.Source = &m.override.Limit, policy.FromOperator
+		limit = &m.override.Limit
 	}
 	if m.reset != nil {
-		claim.Since = &m.reset.since
+		since = &m.reset.since
 	}
-	return claim
+	return limit, since
 }
 
 // find looks up a request's key in a rule, at a time by the store's clock or else at 0 for now.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
@@ -193,7 +192,7 @@ func TestManyOverridesCostAPollAndADecisionNothingMore(t *testing.T) {
 		request := values("ip=192.0.2.1 user=" + user)
 		key, err := b.amended.Rules[0].KeyOf(request)
 		testkit.Must(t, err)
-		if n := testing.AllocsPerRun(10, func() { b.Amend(0, request, policy.Claim{Key: key}) }); n != 0 {
+		if n := testing.AllocsPerRun(10, func() { b.Amend(0, request, key) }); n != 0 {
 			t.Errorf("amending the claim of user %s allocates %v times", user, n)
 		}
 	}

@@ -40,12 +40,13 @@ func (p *Policy) ruleName(rule int) ruleName {
 	return ruleName{p.described.Name, p.described.Rules[rule].Name}
 }
 
-// Amend applies the overrides and resets in force to a claim. It is for [policy.Policy.Amend].
-func (p *Policy) Amend(rule int, values policy.Values, claim policy.Claim) policy.Claim {
+// Amend returns the limit of a key's override and the time of its reset, if it has them. It is
+// for [policy.Policy.Amend].
+func (p *Policy) Amend(rule int, values policy.Values, key string) (limit *int, since *time.Time) {
 	if p.indexes[rule].current.Load() == nil {
-		return claim
+		return nil, nil
 	}
-	return p.find(rule, values, claim.Key, 0).apply(claim)
+	return p.find(rule, values, key, 0).terms()
 }
 
 // MayOverride reports whether an override can have been applied to a check.
@@ -69,12 +70,12 @@ func (p *Policy) Forecast() *Forecast {
 }
 
 // Amend is [Policy.Amend] at the forecast's time.
-func (f *Forecast) Amend(rule int, values policy.Values, claim policy.Claim) policy.Claim {
-	found := f.policy.find(rule, values, claim.Key, f.at)
+func (f *Forecast) Amend(rule int, values policy.Values, key string) (limit *int, since *time.Time) {
+	found := f.policy.find(rule, values, key, f.at)
 	if found.override != nil {
 		f.next = min(f.next, found.override.until)
 	}
-	return found.apply(claim)
+	return found.terms()
 }
 
 // Advance moves on to when the first of the overrides that Amend has just applied will end, and
