@@ -55,6 +55,7 @@ func TestContainers(t *testing.T) {
 				lines("1: *1 MiB", "72 "+failedLogin)},
 			{"other messages", wrap.all(strings.Repeat("level=info msg=starting\n", 300) + request + "\nstopping"), usualFields,
 				lines("301 "+failedLogin, "passed over 301 and 0")},
+			{"other objects first", wrap.all(strings.Repeat(`{"msg":"up"}`+"\n", 128) + `{"ts":5,"ip":"192.0.2.1"}`), ip, lines("129 5*", "passed over 128 and 0")},
 			{"the wrapper's time", wrap.all(guess), ip, lines(`1 9500000 ["192.0.2.1"] 1`)},
 			{"a pattern", wrap.all("from 192.0.2.1"), withPattern(`^from (?P<ip>.*)$`, "ip"), lines(`1 9500000 ["192.0.2.1"] 1`)},
 			{"a missing field", wrap.all(`{"ts":5,"client":"192.0.2.1"}`), ip, lines(`failed: no field is named "ip"; there are "client", "ts"*`)},

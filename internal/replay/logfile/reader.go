@@ -5,9 +5,9 @@
 // [Block] is the costly part, and blocks can be parsed side by side.
 //
 // Start at reader.go. From there, splitter.go cuts the text into records, container.go
-// and syslog.go take off their wrappers, detect.go picks the format, and parser.go reads
-// a record with the help of that format's extractor. To add a format whose lines have
-// fixed places, add its templates to lineformats.go.
+// and syslog.go take off their wrappers, detect.go and sample.go pick the format, and
+// parser.go reads a record with the help of that format's extractor. To add a format
+// whose lines have fixed places, add its templates to lineformats.go.
 package logfile
 
 import (
@@ -65,9 +65,14 @@ func (r *Reader) Next(b *Block) error {
 		if errors.Is(err, io.EOF) && len(b.spans) > 0 {
 			break
 		}
-		if err == nil {
-			full, err = r.add(b, &e)
+		if err != nil {
+			return err
 		}
+		if e.err != nil {
+			b.last = Record{Line: e.line, Err: e.err}
+			break
+		}
+		full, err = r.add(b, &e)
 		if err != nil {
 			return err
 		}
@@ -115,9 +120,6 @@ func (r *Reader) cut(e *entry) error {
 // must end there.
 func (r *Reader) add(b *Block, e *entry) (full bool, err error) {
 	switch {
-	case e.err != nil:
-		b.last = Record{Line: e.line, Err: e.err}
-		return true, nil
 	case e.text == "":
 		return false, nil
 	case r.w3c != nil && e.text[0] == '#':
@@ -132,8 +134,8 @@ func (r *Reader) add(b *Block, e *entry) (full bool, err error) {
 	case r.layout == nil && isBlank(e.text):
 		return false, nil
 	case r.layout == nil && r.w3c != nil && !r.isWrapped():
-		e.err = errNoFieldsLine
-		return r.add(b, e)
+		b.last = Record{Line: e.line, Err: errNoFieldsLine}
+		return true, nil
 	case r.layout == nil:
 		r.set.otherLines.Add(1)
 		return false, nil

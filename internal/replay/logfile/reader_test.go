@@ -135,6 +135,7 @@ func TestEncodingsAndLineEnds(t *testing.T) {
 		logCase{"other encodings keep their bytes", "time,user\n1,\xe9\n", fields("user"), lines(`2 1000000 ["\xe9"] 1`)},
 		logCase{"empty", "", fields("user"), nil},
 		logCase{"blank", " \n\t\n\n", fields("user"), nil},
+		logCase{"only colour codes", "\x1b[0m\n\x1b[0m", fields("user"), nil},
 		logCase{"many blank lines first", strings.Repeat(" \n", 200_000) + "time\n1\n", fields(), lines(`200002 1000000 [] 1`)},
 		logCase{"UTF-16 without a mark", utf16(unicode.LittleEndian)[2:], fields("user"), lines("failed: line 1: this is not UTF-8 text*")},
 		logCase{"binary", "PK\x03\x04\x00\x00", fields("user"), lines("failed: line 1: this is not UTF-8 text*")},

@@ -170,7 +170,7 @@ func literalEnd(text string, at int, literal string) int {
 
 // cut returns the value of the step's part, and the index after it or invalid.
 func (s *step) cut(text string, at int) (value string, end int) {
-	ok := true
+	var ok bool
 	switch s.kind {
 	case kindNone, kindConstant:
 		return s.value, at
