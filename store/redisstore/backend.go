@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -147,6 +148,10 @@ func (b *backend) doInOneStep(d *deadline, request *remote.Request, logs []remot
 	}
 	if s.receipt.heldUnits > 0 && spends(s.op) { // the original was split, and may not be complete
 		return errMustSplit
+	}
+	metHolds := func(log remote.Log) bool { return log.OnlyHoldsRefuse }
+	if s.refused && spends(s.op) && slices.ContainsFunc(logs, metHolds) {
+		b.startBans(d, call, logs)
 	}
 	request.Entries, call.Repeated = s.entries, s.repeated
 	if s.repeated {

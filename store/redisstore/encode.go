@@ -12,7 +12,7 @@ import (
 // stored, so it may change together with the script.
 const (
 	headerBytes = 24
-	checkBytes  = 51
+	checkBytes  = 52
 )
 
 // A check's first byte says what the quick path of lua/batch.lua may do with it.
@@ -94,9 +94,12 @@ func (s *step) appendCheck(input []byte, i, keyIndex, bansIndex int, mayAdmit bo
 	input = appendNumbers(input, log.Window)
 	input = binary.LittleEndian.AppendUint32(input, uint32(limit))
 	// Only the general path reads these.
-	input = append(input, byte(op), byte(log.Mode), boolByte(log.Shadow), boolByte(s.hold), boolByte(s.apart), boolByte(mayWrite))
+	isUsual := log.Mode == store.Enforce && !log.Shadow && !s.apart && log.Since == 0
+	input = append(input, byte(op), boolByte(s.hold), boolByte(isUsual))
 	input = appendNumbers(input, log.Retain)
 	input = binary.LittleEndian.AppendUint32(input, uint32(cost))
+	// It passes over the rest of a usual check, but for the ticket.
+	input = append(input, byte(log.Mode), boolByte(log.Shadow), boolByte(s.apart), boolByte(mayWrite))
 	if log.Mode == store.Replace {
 		input = binary.BigEndian.AppendUint64(input, uint64(s.replaces))
 	} else {

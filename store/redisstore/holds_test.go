@@ -261,3 +261,23 @@ func TestHolds(t *testing.T) {
 		}
 	})
 }
+
+func TestHoldThatIsConfirmedEarnsABan(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t)
+	p, s := pause(t, cluster, false, true), open(t, cluster.URL, patient)
+	// The game makes the refusal final while the user's log has only a pending hold.
+	expect(t, p.last, true, 0, "full")
+	l, before := faulttest.Open(t, s, t.Name(), banning(userRule), gameRule), scriptCalls(cluster)
+	var group sync.WaitGroup
+	group.Go(func() { expectRefused(t, l, true, p.key, "full") })
+	testkit.Eventually(t, "retries", func() error {
+		if n := scriptCalls(cluster) - before; n < 4 {
+			return fmt.Errorf("%d calls", n)
+		}
+		return nil
+	})
+	_, err := p.resume()
+	group.Wait()
+	testkit.Must(t, err)
+}

@@ -166,9 +166,7 @@ func (w *walk) try(p *part) error {
 		return err
 	}
 
-	ahead := p.logs[0]
-	ahead.Check = &store.Check{Cost: apartUnits, Limit: apartUnits, Mode: store.Once}
-	err = w.runOne(p, &step{op: w.op, hold: true, ticket: w.ticket, logs: []remote.Log{ahead}})
+	err = w.holdReceipt(p, w.ticket)
 	p.held = p.held && w.holding
 	p.apart = p.held
 	switch {
@@ -182,6 +180,13 @@ func (w *walk) try(p *part) error {
 		return w.recordApart(p, w.ticket, true)
 	}
 	return w.adopt(p, receipt{ticket: w.ticket, heldUnits: apartUnits})
+}
+
+// holdReceipt writes a part's receipt alone, unless there is one.
+func (w *walk) holdReceipt(p *part, ticket store.Ticket) error {
+	alone := p.logs[0]
+	alone.Check = &store.Check{Cost: apartUnits, Limit: apartUnits, Mode: store.Once}
+	return w.runOne(p, &step{op: w.op, hold: true, ticket: ticket, logs: []remote.Log{alone}})
 }
 
 // recordApart charges each log of a part that lacks the ticket. The entries are reserved, so
@@ -209,7 +214,13 @@ func (w *walk) adopt(p *part, found receipt) error {
 			return err
 		}
 	}
-	return w.withTicket(found.ticket).runParts(confirm, []*part{{logs: p.logs}})
+	adopted := &part{logs: p.logs}
+	err := w.withTicket(found.ticket).runParts(confirm, []*part{adopted})
+	if err != nil || !adopted.lostReceipt || found.heldUnits != apartUnits {
+		return err
+	}
+	// Its owner may have released it, but not the entries, so they need it back.
+	return w.holdReceipt(adopted, found.ticket)
 }
 
 // evict makes way for the walk's ticket in a slot that has a receipt with another. A
@@ -246,7 +257,8 @@ func (sp *split) runApart(op remote.Op, p *part, logs []remote.Log) error {
 		}
 	}
 	err := sp.runParts(op, first)
-	if err != nil || own.lostReceipt {
+	p.lostReceipt = own.lostReceipt
+	if err != nil || p.lostReceipt {
 		return err
 	}
 	return sp.runParts(op, second)

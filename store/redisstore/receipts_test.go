@@ -352,3 +352,47 @@ func TestBansWhileASlotMoves(t *testing.T) {
 	migration.Finish()
 	expectRefused(t, l, true, "kai")
 }
+
+// A request that has stalled in a moving slot may release its receipt just after a duplicate
+// has taken its entry over.
+func TestReceiptGoesWhileItIsAdopted(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t, "cluster-node-timeout 600000")
+	source, target := cluster.Shards[0], cluster.Shards[1]
+	s := open(t, cluster.URL+"?cluster_slots=1", patient)
+	l, log := faulttest.Open(t, s, "p", hourly(5)), s.Key("p", "", "kai")
+	expect(t, l, true, 4, "kai")
+	cluster.Migrate(slotOf(cluster, log), source, target) // the log stays, and receipts go to the target
+
+	// allow sends the request. Once that has changed the log, then decides each round trip.
+	allow := func(then func() fate) {
+		before, client := source.Do("get", log), clusterClient(t, cluster)
+		client.OnNewNode(func(node *redis.Client) {
+			node.AddHook(faultHook{choose: func(string) fate {
+				if source.Client.Get(t.Context(), log).Val() == before {
+					return delivered
+				}
+				return then()
+			}})
+		})
+		own := keep(t)(redisstore.New(t.Context(), client, redisstore.Options{Timeout: 4 * hasty.Timeout, ClusterSlots: 1}))
+		expect(t, faulttest.Open(t, own, "p", hourly(5)).WithID("1"), true, 3, "kai")
+		own.AwaitBackground()
+	}
+	allow(func() fate { return neverSent })
+	allow(sync.OnceValue(func() fate {
+		pipe := target.Client.Pipeline()
+		for _, key := range target.Client.Keys(t.Context(), "*").Val() {
+			if isLogKey(key) {
+				pipe.Do(t.Context(), "asking")
+				pipe.Del(t.Context(), key)
+			}
+		}
+		sent, err := pipe.Exec(t.Context())
+		if err != nil || len(sent) != 2 {
+			t.Errorf("deleting the receipt: %v, error %v", sent, err)
+		}
+		return delivered
+	}))
+	expectUnits(t, l, "kai", "", 2)
+}

@@ -49,7 +49,8 @@ var luaStrings = map[string]string{
 
 	// The parts of an encoded check that the quick and general paths read.
 	"QUICK_CHECK": "<BBBHdI4",
-	"CHECK":       "<xxBHdI4BBBBBBdI4d",
+	"CHECK":       "<xxBHdI4BBBdI4",
+	"MODE":        "<BBBBd",
 }
 
 // luaNumbers returns the batch script's numeric constants.
@@ -65,7 +66,7 @@ func luaNumbers(sizes runSizes) map[string]int {
 		"ONE_HOLD_BYTES": 39,
 
 		// An encoded check. See encode.go.
-		"CHECK_BYTES": checkBytes, "REPLACES_AT": checkBytes - 16, "TICKET_AT": checkBytes - 8,
+		"CHECK_BYTES": checkBytes, "MODE_AT": checkBytes - 20, "REPLACES_AT": checkBytes - 16, "TICKET_AT": checkBytes - 8,
 		"NOT_QUICK": notQuick, "QUICK_CONFIRM": quickConfirm, "QUICK_PEEK": quickPeek, "QUICK_SPEND": quickSpend,
 		"QUICK_BAN": quickBan,
 		"NOT_LAST":  notLast, "LAST_OF_HOLD": lastOfHold,

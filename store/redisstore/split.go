@@ -100,7 +100,7 @@ func (sp *split) finish(request *remote.Request) {
 		sp.copyChecks()
 		sp.endHoldsLater(confirm) // a hold that is never confirmed counts all the same
 	default:
-		sp.startBans(call)
+		sp.startBans(&sp.deadline, call, sp.logs)
 	}
 }
 

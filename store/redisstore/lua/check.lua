@@ -35,40 +35,6 @@ local function perform(log, mode, window, limit, retain, length, stopped)
   return length + 1, answer and op == RELEASE and mode == ONCE and STOP
 end
 
--- judge appends the verdict of a log that has been counted, under a limit. It returns the
--- new length of the reply, and how the check would refuse if its cost does not fit. owed is
--- the units that the log is about to record whatever its room.
-local function judge(log, length, limit, cost, since, owed, wantsNextFree)
-  local window, live, oldest = log.window, log.live, log.oldest
-  if since > 0 and since >= log.now then
-    live = 0
-  elseif since > 0 and since > log.now - window then
-    -- The ignored entries are the first to leave, so they lengthen no wait.
-    count(log, log.now - since)
-    live, oldest = log.live, log.oldest
-  end
-
-  local refusal
-  reply[length + 1] = live < limit and limit - live or 0
-  length = length + 1
-  if cost > 0 and live + cost > limit then
-    -- The request fits once the nth newest unit has left the window.
-    local nth = limit - cost + 1
-    reply[length + 1] = nth < 1 and NEVER or (nth == live and oldest or extras().timeOf(log, nth)) + window - now
-    local onlyHoldsRefuse = log.holds and nth > 0 and extras().hasPending(log, log.now - log.window, live + cost - limit)
-    reply[length + 2] = onlyHoldsRefuse and 1 or 0
-    length = length + 2
-    refusal = nth < 1 and STOP or onlyHoldsRefuse and FOR_NOW or FINAL
-  end
-  if wantsNextFree == 1 then
-    local nth = math.min(live, limit - owed)
-    local made = nth < 1 and log.now or nth == live and oldest or extras().timeOf(log, nth)
-    reply[length + 1] = limit == 0 and NEVER or made + window - now
-    length = length + 1
-  end
-  return length, refusal
-end
-
 -- check answers the check at a position of the input, and appends the answer to a reply of
 -- some length. refusedAt is the position of the last check that gave a FINAL refusal. It
 -- raises an error if the log is damaged, and otherwise returns
@@ -76,8 +42,10 @@ end
 --   the log if an admitted step is to be recorded in it, and any function to call first;
 --   or else no log, and a function that starts a ban which the step has earned.
 local function check(at, length, alreadyRefused, refusedAt)
-  local wantsNextFree, key, window, limit, mode, isShadow, isHold, isApart, mayWrite, retain, cost, since
-  wantsNextFree, key, window, limit, op, mode, isShadow, isHold, isApart, mayWrite, retain, cost, since = unpackAt(CHECK, input, at)
+  local wantsNextFree, key, window, limit, isHold, isUsual, retain, cost
+  wantsNextFree, key, window, limit, op, isHold, isUsual, retain, cost = unpackAt(CHECK, input, at)
+  local mode, isShadow, isApart, mayWrite, since = ENFORCE, 0, 0, 0, 0
+  if isUsual == 0 then mode, isShadow, isApart, mayWrite, since = unpackAt(MODE, input, at + MODE_AT) end
   holding, apart = isHold == 1, isApart == 1
   ticket = (holding or apart or op ~= SPEND and op ~= PEEK) and sub(input, at + TICKET_AT, at + TICKET_AT + 7)
 
@@ -99,13 +67,32 @@ local function check(at, length, alreadyRefused, refusedAt)
 
   -- The mode says what the check means for its step. A new mode goes here.
   local refusal, records, first
-  if mode <= CHECK_ONLY then
-    length, refusal = judge(log, length, limit, cost, since, 0, wantsNextFree)
-    records = mode == ENFORCE and not refusal
-    refusal = isShadow == 0 and refusal
-  elseif mode == RECORD_ONLY then
-    local owed = op ~= PEEK and not alreadyRefused and cost or 0
-    length, records = judge(log, length, limit, 0, since, owed, wantsNextFree), true
+  if mode <= RECORD_ONLY then
+    local live, oldest = log.live, log.oldest
+    if since > 0 then live, oldest = extras().countSince(log, since) end
+    length = length + 1
+    reply[length] = live < limit and limit - live or 0
+
+    if live + cost <= limit or mode == RECORD_ONLY then
+      records = mode ~= CHECK_ONLY
+    else
+      -- The request fits once the nth newest unit has left the window.
+      local nth = limit - cost + 1
+      reply[length + 1] = nth < 1 and NEVER or (nth == live and oldest or extras().timeOf(log, nth)) + window - now
+      local onlyHoldsRefuse = log.holds and extras().hasPending(log, log.now - log.window, live + cost - limit)
+      reply[length + 2] = onlyHoldsRefuse and 1 or 0
+      length = length + 2
+      refusal = isShadow == 0 and (nth < 1 and STOP or onlyHoldsRefuse and FOR_NOW or FINAL)
+    end
+
+    if wantsNextFree == 1 then
+      -- A cost that is recorded whatever the room may put the log in debt.
+      local kept = mode == RECORD_ONLY and op ~= PEEK and not alreadyRefused and limit - cost or limit
+      local nth = live < kept and live or kept
+      local made = nth < 1 and log.now or nth == live and oldest or extras().timeOf(log, nth)
+      length = length + 1
+      reply[length] = limit == 0 and NEVER or made + window - now
+    end
   elseif mode == REPLACE then
     length, records = length + 1, true
     reply[length] = 0

@@ -8,7 +8,9 @@ local function defineGeneralPath(keys, heads, input, reply, now, grace, holdFor)
   --include run.lua
   --include ticket.lua
 
-  -- extras returns the functions that the usual admission does not need.
+  -- extras returns the functions that the usual admission does not need. Some of them
+  -- call count, which log.lua defines.
+  local count
   local definedExtras
   local function extras()
     if definedExtras then return definedExtras end

@@ -54,7 +54,7 @@ local function readLog(key, head, window)
 end
 
 -- count sets a log's window, live, oldest and needsTrim.
-local function count(log, window)
+function count(log, window)
   local expired, live, oldest, last, n = measure(log.run, log.now - window)
   if last > log.now then -- the server's clock has been set back
     log.now = last

@@ -1,5 +1,13 @@
 -- These functions are for true costs, ids and bans. Their logs have been counted.
 
+-- countSince returns the units in a log's window that were made after a time, and the time
+-- of the oldest if it comes across that. The others leave first, so they lengthen no wait.
+function exports.countSince(log, since)
+  if since >= log.now then return 0 end
+  if since > log.now - log.window then count(log, log.now - since) end
+  return log.live, log.oldest
+end
+
 -- replacer returns the function that takes a reservation's entry out of a log, just before
 -- its true cost is recorded there.
 function exports.replacer(reservation, window, isShadow)
