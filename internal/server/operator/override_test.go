@@ -71,6 +71,7 @@ func TestTheNarrowestRangeWins(t *testing.T) {
 
 func TestAnOverrideNeverPassesToAnotherKey(t *testing.T) {
 	eachSecret(t, func(t *testing.T, f *fleet) {
+		t.Parallel()
 		in := f.start("{name: r, key: user, limit: 5, window: 1h}")
 		in.set("user=7", 0, time.Hour)
 		in.load("{name: r, key: game, limit: 5, window: 1h}")

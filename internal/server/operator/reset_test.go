@@ -27,8 +27,8 @@ func TestAResetReachesEveryRuleWhoseKeyIncludesItsFields(t *testing.T) {
 	in.reset("account=kai game=7", "account")
 	for cause, bad := range map[string]Order{
 		"no fields":               order(""),
-		"has all of those fields": order("account=kai adress=192.0.2.1"),
-		"none of those rules":     order("account=kai adress=192.0.2.1", "account+ip"),
+		"has all of those fields": order("account=kai address=192.0.2.1"),
+		"none of those rules":     order("account=kai address=192.0.2.1", "account+ip"),
 		`"game"`:                  order("account=kai", "game"),
 		`"ip"`:                    order("ip=10.0.0.0/8"),
 	} {
@@ -41,7 +41,7 @@ func TestAResetByAnyPartFreesJustThoseKeys(t *testing.T) {
 	const rules = "{key: [a, b, c], limit: 1, window: 1h, ban: [2h, 9h]}"
 	keyOf := func(bits int) string { return fmt.Sprintf("a=%d b=%d c=%d", bits&1, bits>>1&1, bits>>2&1) }
 	for subset := 1; subset < 8; subset++ {
-		eachSecret(t, func(t *testing.T, f *fleet) {
+		eachSecret(t, func(_ *testing.T, f *fleet) {
 			one, other := f.start(rules), f.start(rules)
 			for bits := range 8 {
 				other.expect(keyOf(bits), true, false)
