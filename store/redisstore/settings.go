@@ -26,6 +26,9 @@ func (n *node) checkSettings(ctx context.Context) (map[string]string, error) {
 	if info["role"] == "slave" && n.backend.cluster == nil { // in a cluster it redirects
 		return info, fmt.Errorf("%w: Redis at %s %w", store.ErrUnavailable, n.name(), errReplica)
 	}
+	if info["loading"] == "1" { // it reports no append-only file until it has read that file
+		return info, fmt.Errorf("%w: Redis at %s is loading its data", store.ErrUnavailable, n.name())
+	}
 	fault = n.backend.durabilityFault(info)
 	if fault != "" {
 		return info, n.unusable(fault)
@@ -108,7 +111,7 @@ func (n *node) checkReplicas(ctx context.Context, info map[string]string) error 
 	return inParallel(len(addresses), func(i int) error {
 		theirs, _ := n.readInfoAt(ctx, addresses[i]) // without an answer it has no role
 		fault := n.backend.durabilityFault(theirs)
-		if theirs["role"] != "slave" || fault == "" {
+		if theirs["role"] != "slave" || theirs["loading"] == "1" || fault == "" {
 			return nil
 		}
 		return fmt.Errorf("%w: the Redis replica at %s, which a failover may promote, %s", store.ErrInvalid, addresses[i], fault)
