@@ -1,156 +1,112 @@
 package integration_test
 
 import (
-	"context"
 	"encoding/json"
-	"flag"
+	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
+	"math/rand/v2"
 	"testing"
-	"time"
 
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
-var screenshotDir = flag.String("screenshots", "", "save pictures of the pages in this `directory`")
+// A tab is one page of a headless browser.
+type tab interface {
+	// evaluate runs a JavaScript expression whose value is a string.
+	evaluate(expression string) (string, error)
+	navigate(address string) error
+	// press types text, which may have the keys of package kb.
+	press(keys string) error
+	click(x, y, times int) error
+	resize(width, height int) error
+	setColorScheme(scheme string) error
+	// preload runs a script at the start of every later page.
+	preload(script string) error
+	screenshot() ([]byte, error)
+	reportErrors(t *testing.T)
+}
 
-// A browser is a headless Chromium with one page. Its methods fail the test on any error.
+// A browser uses a tab as a person would. Its methods fail the test on any error.
 type browser struct {
-	t   *testing.T
-	ctx context.Context
+	t      *testing.T
+	engine string
+	tab    tab
 }
 
-func findChromium(t *testing.T) string {
-	t.Helper()
-	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
-		path, err := exec.LookPath(name)
-		if err == nil {
-			return path
-		}
-	}
-	const advice = "no browser: install Chromium (apt-get install chromium), or set CHROMIUM to its path"
-	if os.Getenv("CI") == "true" {
-		t.Fatal(advice)
-	}
-	t.Skip(advice)
-	return ""
-}
+// An opener returns a blank tab that shares no storage with others.
+type opener func(*testing.T) browser
 
-func openBrowser(t *testing.T, chromium string) browser {
-	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium),
-		chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // Chromium's sandbox refuses root.
-	)
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1024, 720))
-	return b
-}
-
-// failOnPageErrors fails the test for an uncaught exception or a violation of the
-// page's Content-Security-Policy.
-func (b browser) failOnPageErrors() {
-	ctx, stop := context.WithCancel(b.ctx)
-	messages := chromedp.Console(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for m, err := range messages {
-			if err == nil && (m.IsException() || m.Source == "security") {
-				b.t.Errorf("in the page: %s", m)
-			}
-		}
-	}()
-	b.t.Cleanup(func() {
-		stop()
-		<-done
+// inEachBrowser runs a test in Chromium and in Firefox, side by side.
+func inEachBrowser(t *testing.T, test func(*testing.T, opener)) {
+	t.Run(chromiumEngine, func(t *testing.T) {
+		t.Parallel()
+		chromium := findChromium(t)
+		test(t, func(t *testing.T) browser { return openBrowser(t, chromium) })
+	})
+	t.Run(firefoxEngine, func(t *testing.T) {
+		t.Parallel()
+		test(t, startFirefox(t).open)
 	})
 }
 
-func runIn[T any](b browser, action chromedp.Action[T]) T {
+// failOnPageErrors fails the test for an uncaught exception, and in Chromium for a violation
+// of the page's Content-Security-Policy.
+func (b browser) failOnPageErrors() { b.tab.reportErrors(b.t) }
+
+func tryValueIn[T any](b browser, expression string) (value T, err error) {
+	text, err := b.tab.evaluate(fmt.Sprintf("JSON.stringify((%s) ?? null)", expression))
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &value)
+	}
+	return value, err
+}
+
+// valueIn evaluates a JavaScript expression in the page.
+func valueIn[T any](b browser, expression string) T {
 	b.t.Helper()
-	result, err := chromedp.Run(b.ctx, action)
+	value, err := tryValueIn[T](b, expression)
 	if err != nil {
-		b.t.Fatal(err)
+		b.t.Fatalf("%s: %v", expression, err)
 	}
-	return result
+	return value
 }
 
-func callIn[P, R any](b browser, command cdp.Command[P, R], params P) {
+// run runs JavaScript statements in the page.
+func (b browser) run(script string) {
 	b.t.Helper()
-	if _, err := chromedp.Call(b.ctx, command, params); err != nil {
-		b.t.Fatal(err)
-	}
+	valueIn[bool](b, "(() => {"+script+"; return true })()")
 }
 
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	runIn(b, chromedp.Steps(steps...))
-}
-
-func (b browser) text(selector chromedp.CSS) string {
-	b.t.Helper()
-	return runIn(b, chromedp.Text(selector))
-}
-
-// load runs a step that leads to a new page, and returns that page's heading.
-func (b browser) load(step chromedp.Action[chromedp.Void]) string {
-	b.t.Helper()
-	if _, err := chromedp.RunResponse(b.ctx, step); err != nil {
-		b.t.Fatal(err)
-	}
-	return runIn(b, chromedp.Evaluate[string](`document.querySelector("h1").textContent`))
-}
-
-// goTo runs a step that must lead to the page with that heading.
-func (b browser) goTo(heading string, step chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	got := b.load(step)
-	if got != heading {
-		b.t.Fatalf("reached %q, want %q", got, heading)
-	}
-}
-
-// isTrue evaluates a JavaScript expression in the page.
 func (b browser) isTrue(expression string) bool {
 	b.t.Helper()
-	return runIn(b, chromedp.Evaluate[bool](expression))
+	return valueIn[bool](b, "Boolean("+expression+")")
+}
+
+func (b browser) text(selector string) string {
+	b.t.Helper()
+	return valueIn[string](b, fmt.Sprintf(`document.querySelector(%s).innerText`, js(selector)))
 }
 
 // check fails unless a JavaScript expression is true.
 func (b browser) check(expression string) {
 	b.t.Helper()
 	if !b.isTrue(expression) {
-		b.t.Fatalf("want this to be true: %s\n%s", expression, b.text("main"))
+		b.t.Fatalf("want this to be true: %s\n%s", expression, b.text("body"))
 	}
 }
 
-// await waits for a JavaScript expression to become true.
+// await waits for a JavaScript expression to become true, even on a page that is still to load.
 func (b browser) await(expression string) {
 	b.t.Helper()
-	deadline := time.Now().Add(2 * time.Minute)
-	for time.Now().Before(deadline) {
-		if b.isTrue(expression) {
-			return
+	testkit.Eventually(b.t, expression, func() error {
+		page, err := tryValueIn[*string](b, fmt.Sprintf(`(%s) ? null : "the page says:\n" + document.body.innerText.slice(0, 4000)`, expression))
+		if err == nil && page != nil {
+			return errors.New(*page)
 		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	b.check(expression)
+		return err
+	})
 }
 
 // awaitText waits until a visible element that matches contains all of the texts.
@@ -160,19 +116,106 @@ func (b browser) awaitText(selector string, texts ...string) {
 		%s.every(text => e.textContent.replaceAll("\u00a0", " ").includes(text)))`, js(selector), js(append([]string{}, texts...))))
 }
 
+// countIs is an expression for how many visible elements match.
+func countIs(selector string, count int) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%s)].filter(e => e.checkVisibility()).length === %d`, js(selector), count)
+}
+
+func focusIsOn(selector string) string {
+	return fmt.Sprintf(`document.activeElement.matches(%s)`, js(selector))
+}
+
 // js writes text, or a list of texts, as JavaScript.
 func js[T string | []string](value T) []byte {
 	literal, _ := json.Marshal(value) // strings always encode
 	return literal
 }
 
+// load runs a step that leads to another page, and returns that page's heading.
+func (b browser) load(step func()) string {
+	b.t.Helper()
+	// A page that Back restores sends no load event, so the old page is marked instead.
+	mark := rand.Int32()
+	b.run(fmt.Sprintf("window.mark = %d", mark))
+	step()
+	b.await(fmt.Sprintf(`window.mark !== %d && document.readyState === "complete"`, mark))
+	return valueIn[string](b, `document.querySelector("h1")?.textContent`)
+}
+
+// goTo runs a step that must lead to the page with that heading.
+func (b browser) goTo(heading string, step func()) {
+	b.t.Helper()
+	got := b.load(step)
+	if got != heading {
+		b.t.Fatalf("reached %q, want %q", got, heading)
+	}
+}
+
+// visiting returns the step of going to an address.
+func (b browser) visiting(address string) func() {
+	return func() { testkit.Must(b.t, b.tab.navigate(address)) }
+}
+
+func (b browser) reload()  { b.run("setTimeout(() => location.reload())") }
+func (b browser) back()    { b.run("history.back()") }
+func (b browser) forward() { b.run("history.forward()") }
+
+func (b browser) resize(width, height int) {
+	b.t.Helper()
+	testkit.Must(b.t, b.tab.resize(width, height))
+	b.await(fmt.Sprintf("innerWidth === %d", width))
+}
+
+// click waits until the first element that matches is in reach of the mouse, and clicks it.
+func (b browser) click(selector string) {
+	b.t.Helper()
+	b.clickTimes(selector, 1)
+}
+
+func (b browser) doubleClick(selector string) {
+	b.t.Helper()
+	b.clickTimes(selector, 2)
+}
+
+func (b browser) clickTimes(selector string, times int) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`(e => {
+		if (!e?.checkVisibility()) return false;
+		e.scrollIntoView({block: "nearest", inline: "nearest"});
+		const box = e.getClientRects()[0];
+		window.target = [box.x + box.width / 2, box.y + box.height / 2].map(Math.round);
+		return e.contains(document.elementFromPoint(...target));
+	})(document.querySelector(%s))`, js(selector)))
+	point := valueIn[[2]int](b, "target")
+	testkit.Must(b.t, b.tab.click(point[0], point[1], times))
+}
+
 // press types on the keyboard, wherever the focus is.
 func (b browser) press(keys string) {
 	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
+	testkit.Must(b.t, b.tab.press(keys))
 }
 
-// tabTo presses Tab until the focus is on an element that matches.
+func (b browser) focus(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`document.querySelector(%s)?.focus(), %s`, js(selector), focusIsOn(selector)))
+}
+
+// typeInto adds to what is in a box.
+func (b browser) typeInto(selector, keys string) {
+	b.t.Helper()
+	b.focus(selector)
+	b.press(kb.End + keys)
+}
+
+// paste replaces what is in a box.
+func (b browser) paste(selector, text string) {
+	b.t.Helper()
+	b.focus(selector)
+	b.run(fmt.Sprintf(`document.activeElement.select(); document.execCommand(%[1]s ? "insertText" : "delete", false, %[1]s)`, js(text)))
+}
+
+// tabTo presses Tab until the focus is on an element that matches, which must come later in the page.
 func (b browser) tabTo(selector string) {
 	b.t.Helper()
 	for range 100 {
@@ -182,61 +225,4 @@ func (b browser) tabTo(selector string) {
 		}
 	}
 	b.t.Fatalf("the keyboard does not reach %s", selector)
-}
-
-func focusIsOn(selector string) string {
-	return fmt.Sprintf(`document.activeElement.matches(%s)`, js(selector))
-}
-
-// lowContrastText lists the text whose contrast with its background is under 4.5 to 1.
-const lowContrastText = `(() => {
-	const channels = color => color.match(/[\d.]+/g).map((n, i) => i < 3 && color.startsWith("rgb") ? n / 255 : +n);
-	const luminance = color => channels(color).slice(0, 3).reduce((sum, c, i) =>
-		sum + [.2126, .7152, .0722][i] * (c <= .04045 ? c / 12.92 : ((c + .055) / 1.055) ** 2.4), .05);
-	const background = e => (channels(getComputedStyle(e).backgroundColor)[3] ?? 1) === 1 ? getComputedStyle(e).backgroundColor : background(e.parentElement);
-	return [...document.body.querySelectorAll(":not(:disabled)")]
-		.filter(e => e.checkVisibility() && [...e.childNodes].some(n => n.nodeType === Node.TEXT_NODE && n.data.trim()))
-		.filter(e => Math.abs(Math.log(luminance(getComputedStyle(e).color) / luminance(background(e)))) < Math.log(4.5))
-		.map(e => e.textContent);
-})()`
-
-// checkAppearance checks that the page's inputs have labels, that it fits each screen,
-// and that it is readable in light and dark. With -screenshots it saves pictures.
-func (b browser) checkAppearance(name string) {
-	b.t.Helper()
-	b.check(`[...document.querySelectorAll("input:not([type=hidden])")].every(input => input.labels.length === 1)`)
-	for _, screen := range []struct {
-		name  string
-		width int64
-	}{{"phone", 360}, {"tablet", 1024}, {"desktop", 1280}} {
-		b.do(chromedp.EmulateViewport(screen.width, 720))
-		b.check(`document.documentElement.scrollWidth <= innerWidth`)
-		var backgrounds []string
-		for _, scheme := range []string{"dark", "light"} {
-			callIn(b, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-			})
-			faint := runIn(b, chromedp.Evaluate[[]string](lowContrastText))
-			if len(faint) > 0 {
-				b.t.Errorf("%s, %s: faint text %q", name, scheme, faint)
-			}
-			backgrounds = append(backgrounds, runIn(b, chromedp.Evaluate[string](`getComputedStyle(document.body).backgroundColor`)))
-			b.saveScreenshot(name, screen.name, scheme)
-		}
-		if backgrounds[0] == backgrounds[1] {
-			b.t.Errorf("%s is %s in both light and dark", name, backgrounds[0])
-		}
-	}
-}
-
-func (b browser) saveScreenshot(name ...string) {
-	b.t.Helper()
-	if *screenshotDir == "" {
-		return
-	}
-	path := filepath.Join(*screenshotDir, strings.Join(name, "-")+".png")
-	picture := runIn(b, chromedp.FullScreenshot(100))
-	if err := os.WriteFile(path, picture, 0o644); err != nil {
-		b.t.Fatal(err)
-	}
 }

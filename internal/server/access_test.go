@@ -101,8 +101,8 @@ func TestTheAdminTokenIsMadeOnceAndKeptPrivate(t *testing.T) {
 	testkit.Must(t, err)
 	s = start(t, config)
 	s.expect(s.post("one/reset", `{"rules": ["all"]}`, bearer(string(made))), 200)
-	if strings.Contains(s.log.String(), string(made)) || !strings.HasSuffix(s.ConsoleLink(), "#token="+string(made)) {
-		t.Errorf("want the token in the link %s, and not in the log:\n%s", s.ConsoleLink(), &s.log)
+	if strings.Contains(s.log.String()+s.ConsoleLink(), string(made)) || !strings.Contains(s.ConsoleLink(), "#code=") {
+		t.Errorf("want the token neither in the link %s, nor in the log:\n%s", s.ConsoleLink(), &s.log)
 	}
 	for _, name := range []string{".", adminTokenFile, ticketSecretFile} {
 		if info, err := os.Stat(config.Data.path(name)); err != nil || info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 
 	"github.com/rollcap/rollcap/internal/server/token"
 )
@@ -59,12 +58,12 @@ func (s *Server) URL() string {
 	return "http://" + address.String()
 }
 
-// ConsoleLink returns a link that contains the admin token, unless each token is a named
+// ConsoleLink returns a link that signs one browser in, unless each token is a named
 // person's. It must not be logged.
 func (s *Server) ConsoleLink() string {
 	own, err := token.Own(s.tokens.admins.Holders())
 	if err != nil {
 		return s.URL() + "/console/"
 	}
-	return s.URL() + "/console/#token=" + url.QueryEscape(string(own))
+	return s.URL() + "/console/" + s.link.Offer(string(own))
 }

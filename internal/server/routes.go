@@ -45,6 +45,7 @@ func (s *Server) routes(ctx context.Context) http.Handler {
 
 	route(http.MethodGet, "/{$}", anyone, http.RedirectHandler("console/", http.StatusFound).ServeHTTP)
 	route(http.MethodGet, "/console/", anyone, console.ServePage)
+	route(http.MethodPost, "/console/sign-in", anyone, s.link.Redeem)
 	mux.Handle("/console/api/", s.restrictTo(admins, console.New(ctx, s.service).API()))
 
 	mux.HandleFunc("/", notFound)

@@ -17,6 +17,7 @@ import (
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/reload"
 	"github.com/rollcap/rollcap/internal/server/connbudget"
+	"github.com/rollcap/rollcap/internal/server/console"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 
@@ -33,6 +34,7 @@ type Server struct {
 	// ticketSecret is the one that instances keep in a shared store if they are given no secret.
 	ticketSecret string
 	tokens       tokens
+	link         console.Link
 	service      *service.Service
 	metrics      *metrics
 	readiness    *readiness

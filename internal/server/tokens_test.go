@@ -38,7 +38,7 @@ func TestOperatorsHaveNamesAndSomeOnlyRead(t *testing.T) {
 		s.expect(s.get(path, bearer(clientToken)), 401)
 	}
 	s.expect(s.get("/v1/policies/api/refusals", bearer(clientToken)), 401)
-	if link := s.ConsoleLink(); strings.Contains(link, "token") {
+	if link := s.ConsoleLink(); strings.Contains(link, "#") {
 		t.Errorf("the link %s signs in as one of several people", link)
 	}
 }

@@ -6,11 +6,10 @@ package console
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
+	"os"
 	"time"
 
-	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/reply"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
@@ -18,12 +17,14 @@ import (
 // A Console is safe for concurrent use.
 type Console struct {
 	service *service.Service
+	host    string
 	history history
 }
 
 // New samples the service's counts for the charts until ctx ends.
 func New(ctx context.Context, svc *service.Service) *Console {
 	c := &Console{service: svc}
+	c.host, _ = os.Hostname() // without one, the port alone names the instance
 	go func() {
 		ticker := time.NewTicker(step)
 		defer ticker.Stop()
@@ -39,39 +40,21 @@ func New(ctx context.Context, svc *service.Service) *Console {
 	return c
 }
 
-// API serves /console/api/. It gives out key text and resets keys, so the caller
-// must put the check of the admin token in front of it.
+// API serves /console/api/. It gives out key text and changes keys, so the caller must put the
+// check of the admin token in front of it, and say with [service.WithOperator] whose that is.
 func (c *Console) API() http.Handler {
+	const prefix = "POST /console/api/policies/{policy}/"
 	mux := http.NewServeMux()
 	mux.Handle("GET /console/api/overview", answer(c.overview))
-	mux.Handle("POST /console/api/lookup", answer(c.lookUp))
-	mux.Handle("POST /console/api/unblock", answer(c.unblock))
+	mux.Handle(prefix+"lookup", onPolicy(c, lookUp))
+	mux.Handle(prefix+"refusals", onPolicy(c, c.listRefusals))
+	mux.Handle(prefix+"overrides", onPolicy(c, listOverrides))
+	mux.Handle(prefix+"audit", onPolicy(c, c.listAudit))
+	mux.Handle(prefix+"unblock", onPolicy(c, unblock))
+	mux.Handle(prefix+"override", onPolicy(c, setOverride))
+	mux.Handle(prefix+"lift", onPolicy(c, liftOverride))
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		reply.WriteProblem(w, http.StatusNotFound, "the console has no such call")
 	})
 	return http.MaxBytesHandler(mux, maxBodyBytes)
-}
-
-const maxBodyBytes = 1 << 20
-
-func answer[Reply any](call func(*http.Request) (Reply, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := call(r)
-		if err != nil {
-			service.WriteError(w, err)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Cache-Control", "no-store")
-		_ = json.NewEncoder(w).Encode(body) // an error means that the client has gone
-	}
-}
-
-// millis rounds a wait up, and is nil for never. The page gets lengths of time
-// rather than instants, as its clock may be wrong.
-func millis(wait time.Duration) *int64 {
-	if wait == rollcap.Never {
-		return nil
-	}
-	return new(reply.RoundUp(wait, time.Millisecond))
 }

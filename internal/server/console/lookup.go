@@ -2,9 +2,7 @@ package console
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
-	"net/http"
+	"context"
 	"slices"
 	"time"
 
@@ -14,45 +12,56 @@ import (
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 
-// maxLeads bounds the refusals offered for a rule that could not be checked.
-const maxLeads = 5
-
-var (
-	errBody     = fmt.Errorf("%w: the body is not a look-up in JSON of up to 1 MiB", rollcap.ErrInvalid)
-	errOtherKey = fmt.Errorf("%w: a rule is not keyed on exactly those fields: look the key up again", rollcap.ErrInvalid)
-)
-
-// A query is the body of a look-up or an unblock.
-type query struct {
-	Policy string   `json:"policy"`
-	Fields []part   `json:"fields"`
-	Rules  []string `json:"rules"`
+type lookUpQuery struct {
+	Fields []part `json:"fields"`
 }
 
 type findings struct {
-	NowMS     int64       `json:"now_ms"`
-	Keys      []foundKey  `json:"keys"`
-	Unchecked []unchecked `json:"unchecked"`
+	NowMS int64     `json:"now_ms"`
+	Rules []finding `json:"rules"`
+	// Overrides are the operators' that apply to a key which has the fields.
+	Overrides []override `json:"overrides"`
+	// Clearing is what Unblock would do.
+	Clearing []clearing `json:"clearing"`
 }
 
-// A foundKey has the rules that are keyed on exactly its fields.
-type foundKey struct {
-	Key       []part     `json:"key"`
-	Standings []standing `json:"standings"`
+// A finding is what one rule has on the fields.
+type finding struct {
+	Rule  rule   `json:"rule"`
+	Reach reach  `json:"reach"`
+	Key   []part `json:"key"`
+	// Needs names the fields without which the key, or else its limit, is not known.
+	Needs []string `json:"needs"`
+	// Verdict is one of verdictNames. Outlook is for the request that it is about.
+	Verdict string  `json:"verdict"`
+	Outlook outlook `json:"outlook"`
+	// Standing is set if Key is the rule's whole key. Otherwise Leads are keys that have it as a
+	// part, and are still refused.
+	Standing *standing `json:"standing"`
+	Leads    []refusal `json:"leads"`
+
+	// enforced is the verdict, or Clear if the rule cannot refuse this customer.
+	enforced service.Verdict
 }
 
-// A standing is a key's state in one rule, as a request of one unit would find it.
+var verdictNames = [...]string{service.Clear: "clear", service.Unknown: "unknown", service.Short: "short", service.Blocked: "blocked"}
+
+// A standing is a key's state in one rule.
 type standing struct {
-	Rule rule `json:"rule"`
-	// Limit is the key's own, and nil if it is unlimited.
-	Limit      *int    `json:"limit"`
-	Overridden bool    `json:"overridden"`
-	WaitMS     *int64  `json:"wait_ms"`
-	Entries    []entry `json:"entries"`
+	// Limit is the key's own, and nil if it is unlimited. Source is one of sourceNames.
+	Limit   *int    `json:"limit"`
+	Source  string  `json:"source"`
+	Entries []entry `json:"entries"`
 	// Used includes the newer entries that a long log leaves unlisted. If those may
 	// go beyond the limit, it is only AtLeast that.
 	Used    int64 `json:"used"`
 	AtLeast bool  `json:"at_least"`
+	// RefusedCost is what the key's last refused request asked for.
+	RefusedCost int `json:"refused_cost"`
+}
+
+var sourceNames = [...]string{
+	policy.FromRule: "rule", policy.FromTier: "tier", policy.FromField: "field", policy.FromOverride: "file", policy.FromOperator: "operator",
 }
 
 type entry struct {
@@ -60,98 +69,117 @@ type entry struct {
 	LeftMS *int64 `json:"left_ms"`
 }
 
-// An unchecked rule needs fields that were not given. Its leads are recent refusals
-// that agree with those that were, such as an account's from some address.
-type unchecked struct {
-	Rule  rule      `json:"rule"`
-	Needs []string  `json:"needs"`
-	Leads []refusal `json:"leads"`
-}
-
-func (c *Console) readQuery(r *http.Request) (p *service.Policy, values policy.Values, rules []string, err error) {
-	var q query
-	if err := json.NewDecoder(r.Body).Decode(&q); err != nil {
-		return nil, nil, nil, errBody
-	}
-	for _, field := range q.Fields {
-		text := unspell(field.Text)
-		if text != "" {
-			values = append(values, policy.Value{Name: field.Field, Text: text})
-		}
-	}
-	p, err = c.service.Policy(r.Context(), q.Policy)
-	return p, values, q.Rules, err
-}
-
-// unblock is a reset that takes its values as [spell] writes them, since JSON cannot carry
-// every byte of a key.
-func (c *Console) unblock(r *http.Request) ([]string, error) {
-	p, values, rules, err := c.readQuery(r)
+// lookUp inspects every rule, with as much of its key as the fields make up.
+func lookUp(ctx context.Context, asked call[lookUpQuery]) (*findings, error) {
+	p, values := asked.policy, valuesOf(asked.query.Fields)
+	found, err := p.LookUp(ctx, values)
 	if err != nil {
 		return nil, err
 	}
-	// A reload may have given a name to a wider key since the operator was asked.
-	exact := p.RulesKeyedOn(values)
-	if slices.ContainsFunc(rules, func(name string) bool { return !slices.Contains(exact, p.RuleIndex(name)) }) {
-		return nil, errOtherKey
-	}
-	return p.Reset(r.Context(), service.OperatorOf(r), operator.Order{Values: values, Rules: rules})
-}
-
-// lookUp inspects every rule whose key the fields make up, keyless ones included.
-func (c *Console) lookUp(r *http.Request) (*findings, error) {
-	p, values, _, err := c.readQuery(r)
-	if err != nil {
-		return nil, err
-	}
-	found, err := p.LookUp(r.Context(), values)
-	if err != nil {
-		return nil, err
-	}
-	f := &findings{NowMS: time.Now().UnixMilli(), Keys: []foundKey{}, Unchecked: []unchecked{}}
+	f := &findings{}
 	for _, inRule := range found.Rules {
-		if inRule.Standing != nil {
-			f.addStanding(&p.Rules[inRule.Rule], inRule.Standing)
-		} else {
-			f.addUnchecked(&p.Rules[inRule.Rule], inRule)
+		described, err := describeFinding(&p.Rules[inRule.Rule], inRule, values)
+		if err != nil {
+			return nil, err
 		}
+		f.Rules = append(f.Rules, described)
 	}
+	overrides, err := overridesOn(ctx, p, found, values)
+	if err != nil {
+		return nil, err
+	}
+	f.Overrides, f.Clearing, f.NowMS = groupOverrides(p, overrides), planUnblock(p, f.Rules), time.Now().UnixMilli()
 	return f, nil
 }
 
-func (f *findings) addStanding(r *policy.Rule, view *service.Standing) {
-	s := standing{Rule: describeRule(*r), Overridden: view.Source >= policy.FromOverride, WaitMS: millis(view.RetryAfter), Entries: []entry{}}
-	for _, e := range view.Entries {
+func describeFinding(r *policy.Rule, found service.RuleFinding, values policy.Values) (finding, error) {
+	key, err := operator.GivenKey(r, values)
+	if err != nil {
+		return finding{}, err
+	}
+	f := finding{
+		Rule: describeRule(*r), Key: partsOf(key), Verdict: verdictNames[found.Verdict], Outlook: outlook{WaitMS: millis(0)},
+		Needs: missing(r, values, policy.RoleKey), Leads: each(found.Leads, describeRefusal),
+	}
+	// If the leads were in order of time, they would move while the operator tries to click one.
+	slices.SortFunc(f.Leads, func(a, b refusal) int {
+		return slices.CompareFunc(a.Key, b.Key, func(a, b part) int { return cmp.Compare(a.Text, b.Text) })
+	})
+	if s := found.Standing; s != nil {
+		f.Standing = describeStanding(s)
+		if s.Source < policy.FromField {
+			f.Needs = missing(r, values, policy.RoleTier, policy.RoleLimit)
+		}
+		if found.Verdict >= service.Short {
+			f.Outlook = outlookOf(s, len(f.Needs) == 0)
+		}
+	}
+	f.Reach, err = reachOf(r, values)
+	if f.Reach != noRequests && !r.Shadow {
+		f.enforced = found.Verdict
+	}
+	return f, err
+}
+
+// missing names the fields that a rule reads in some roles, and that have no value.
+func missing(r *policy.Rule, values policy.Values, roles ...policy.Role) []string {
+	names := []string{}
+	for _, use := range r.Uses() {
+		if slices.Contains(roles, use.Role) && use.KeyText(values) == "" && !slices.Contains(names, use.Source()) {
+			names = append(names, use.Source())
+		}
+	}
+	return names
+}
+
+// outlookOf returns the wait of a request of one unit. If that fits, or was judged by a limit
+// that may be the wrong one, it returns that of the request last refused.
+func outlookOf(s *service.Standing, knowsLimit bool) outlook {
+	status := s.Status
+	if s.Refusal != nil && s.Refusal.Now.Refused && (!s.Refused || !knowsLimit) {
+		status = *s.Refusal.Now
+	}
+	return outlook{millis(status.RetryAfter), status.Banned}
+}
+
+func describeStanding(found *service.Standing) *standing {
+	s := &standing{Limit: bounded(found.Limit), Source: sourceNames[found.Source], Entries: []entry{}}
+	for _, e := range found.Entries {
 		s.Entries = append(s.Entries, entry{e.Units, millis(e.ExpiresIn)})
 		s.Used += int64(e.Units)
 	}
-	if view.Limit != rollcap.Unlimited {
-		s.Limit = &view.Limit
-	}
 	if len(s.Entries) == rollcap.MaxEntries {
-		s.Used = max(s.Used, int64(view.Limit-view.Remaining))
-		s.AtLeast = s.Limit == nil || view.Remaining == 0
+		s.AtLeast = s.Limit == nil || found.Remaining == 0
+		if s.Limit != nil && !found.Banned { // a ban leaves no room, whatever is used
+			s.Used = max(s.Used, int64(found.Limit-found.Remaining))
+		}
 	}
-	parts := partsOf(view.Key)
-	at := slices.IndexFunc(f.Keys, func(k foundKey) bool { return len(k.Key) == len(parts) && includes(k.Key, parts) })
-	if at < 0 {
-		at = len(f.Keys)
-		f.Keys = append(f.Keys, foundKey{Key: parts})
+	if found.Refusal != nil {
+		s.RefusedCost = found.Refusal.Cost
 	}
-	f.Keys[at].Standings = append(f.Keys[at].Standings, s)
+	return s
 }
 
-func (f *findings) addUnchecked(r *policy.Rule, found service.RuleFinding) {
-	u := unchecked{describeRule(*r), found.Needs, each(found.Leads[:min(len(found.Leads), maxLeads)], describeRefusal)}
-	// If the leads were in order of time, they would move while the operator tries to click one.
-	slices.SortFunc(u.Leads, func(a, b refusal) int {
-		return slices.CompareFunc(a.Key, b.Key, func(a, b part) int { return cmp.Compare(a.Text, b.Text) })
-	})
-	f.Unchecked = append(f.Unchecked, u)
+// overridesOn returns the overrides of the keys that were found, and of longer keys that have the fields.
+func overridesOn(ctx context.Context, p *service.Policy, found service.Findings, values policy.Values) (overrides []operator.Override, err error) {
+	partOf := map[string]operator.Key{}
+	for _, inRule := range found.Rules {
+		r := &p.Rules[inRule.Rule]
+		if inRule.Standing != nil && inRule.Standing.Override != nil {
+			overrides = append(overrides, *inRule.Standing.Override)
+		}
+		if inRule.Standing == nil && len(inRule.Needs) < len(r.Key) {
+			partOf[r.Name], _ = operator.GivenKey(r, values) // the look-up has checked the values
+		}
+	}
+	if len(partOf) == 0 {
+		return overrides, nil
+	}
+	all, err := p.Overrides(ctx)
+	for _, o := range all {
+		if len(overrides) < maxListed && partOf[o.Rule] != nil && o.Key.Includes(partOf[o.Rule]) {
+			overrides = append(overrides, o)
+		}
+	}
+	return overrides, err
 }
-
-func includes(key, parts []part) bool {
-	return !slices.ContainsFunc(parts, func(p part) bool { return !slices.Contains(key, p) })
-}
-
-func fieldName(f policy.Field) string { return f.Name }

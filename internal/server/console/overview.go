@@ -1,117 +1,58 @@
 package console
 
 import (
+	"fmt"
+	"net"
 	"net/http"
 	"slices"
-	"time"
 
-	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 
+// An overview comes from memory, so it arrives on time while the store hangs.
 type overview struct {
-	NowMS    int64     `json:"now_ms"`
-	StepMS   int64     `json:"step_ms"`
-	Policies []summary `json:"policies"`
-	Selected *details  `json:"selected"`
+	Instance string `json:"instance"`
+	Operator string `json:"operator"`
+	ReadOnly bool   `json:"read_only"`
+	// ReloadError says why the old policies still run, and StoreError how the store is failing.
+	ReloadError string    `json:"reload_error"`
+	StoreError  string    `json:"store_error"`
+	StepMS      int64     `json:"step_ms"`
+	Policies    []summary `json:"policies"`
+	Selected    *details  `json:"selected"`
 }
 
 type summary struct {
 	Name    string   `json:"name"`
 	History []column `json:"history"`
-	// Waiting counts the selected policy's recent refusals whose wait is not over.
-	Waiting int `json:"waiting"`
-}
-
-type details struct {
-	summary
-	Inputs   []input   `json:"inputs"`
-	Rules    []rule    `json:"rules"`
-	Refusals []refusal `json:"refusals"`
-	Unlisted int       `json:"unlisted"`
-}
-
-// An input is a field that a request may bring.
-type input struct {
-	Name string `json:"name"`
-	Kind string `json:"kind"`
-	// Role is "key" if any rule is keyed on it, and otherwise "cost" or "condition".
-	Role string `json:"role"`
-}
-
-type rule struct {
-	Name      string      `json:"name"`
-	Key       []string    `json:"key"`
-	Limit     int         `json:"limit"`
-	Window    string      `json:"window"`
-	WindowMS  float64     `json:"window_ms"`
-	When      []condition `json:"when"`
-	CostField string      `json:"cost_field"`
-	Overrides int         `json:"overrides"`
-	Optional  bool        `json:"optional"`
-	Shadow    bool        `json:"shadow"`
-}
-
-type condition struct {
-	Field  string   `json:"field"`
-	Values []string `json:"values"`
 }
 
 // overview gives the details of the policy in the query, or else of the first.
 func (c *Console) overview(r *http.Request) (overview, error) {
-	o := overview{NowMS: time.Now().UnixMilli(), StepMS: step.Milliseconds(), Policies: []summary{}}
-	policies := c.service.Policies()
-	wanted := r.URL.Query().Get("policy")
-	selected := max(slices.IndexFunc(policies, func(p *service.Policy) bool { return p.Name == wanted }), 0)
-	for i, p := range policies {
-		s := summary{Name: p.Name, History: c.history.of(p)}
-		if i == selected {
-			refused, err := p.Refused(r.Context())
-			if err != nil {
-				return o, err
-			}
-			for _, refusal := range refused.Recent {
-				if refusal.Now != nil && refusal.Now.Refused {
-					s.Waiting++
-				}
-			}
-			o.Selected = &details{summary: s, Inputs: inputsOf(p.Policy), Rules: each(p.Rules, describeRule), Refusals: each(refused.Recent, describeRefusal), Unlisted: refused.Unlisted}
-		}
-		o.Policies = append(o.Policies, s)
+	who, status, policies := service.OperatorOf(r), c.service.Status(), c.service.Policies()
+	o := overview{
+		Instance: c.instanceOf(r), Operator: who.Name, ReadOnly: who.ReadOnly, StepMS: step.Milliseconds(),
+		Policies: each(policies, func(p *service.Policy) summary { return summary{p.Name, c.history.of(p)} }),
+	}
+	if status.ReloadError != nil {
+		o.ReloadError = status.ReloadError.Error()
+	}
+	if status.StoreError != nil {
+		o.StoreError = service.ExplainStoreError(status.StoreError)
+	}
+	if len(policies) > 0 {
+		wanted := r.URL.Query().Get("policy")
+		selected := max(slices.IndexFunc(policies, func(p *service.Policy) bool { return p.Name == wanted }), 0)
+		o.Selected = describePolicy(policies[selected].Policy)
 	}
 	return o, nil
 }
 
-func inputsOf(p *policy.Policy) []input {
-	return each(p.Inputs(), func(field policy.Field) input {
-		in := input{field.Name, field.Kind.String(), "condition"}
-		for i := range p.Rules {
-			if slices.ContainsFunc(p.Rules[i].Key, func(part policy.Field) bool { return part.Named(field.Name) }) {
-				in.Role = "key"
-				break
-			}
-			if field.Named(p.Rules[i].CostField) {
-				in.Role = "cost"
-			}
-		}
-		return in
-	})
-}
-
-func describeRule(r policy.Rule) rule {
-	return rule{
-		Name: r.Name, Limit: r.Limit, Window: policy.FormatWindow(r.Window), WindowMS: r.Window.Seconds() * 1000,
-		CostField: r.CostField, Overrides: r.Overrides(), Optional: r.Optional, Shadow: r.Shadow,
-		Key:  each(r.Key, fieldName),
-		When: each(r.When, func(c policy.Condition) condition { return condition{c.Field.Name, each(c.Values, spell)} }),
+// instanceOf names this instance among those behind a load balancer. A restart keeps the name.
+func (c *Console) instanceOf(r *http.Request) string {
+	address, isTCP := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	if !isTCP {
+		return c.host
 	}
-}
-
-// each converts a list. The result is never nil, which JSON would write as null.
-func each[From, To any](list []From, convert func(From) To) []To {
-	converted := make([]To, len(list))
-	for i, item := range list {
-		converted[i] = convert(item)
-	}
-	return converted
+	return fmt.Sprintf("%s:%d", c.host, address.Port)
 }

@@ -1,25 +1,41 @@
-// The server's calls and their types. A wait of null is never.
+// The server's calls and their types. A wait of null is never, and a limit of null is unlimited.
 
 /**
- * @typedef {{field: string, text: string}} Part A field of a key. Its text is spelt: quoted if it is unusual.
+ * @typedef {{field: string, text: string}} Part A field of a key. Its text is quoted if it is unusual, and "" if it is hidden.
  * @typedef {import("./chart.js").Tally & {degraded?: number, invalid?: number, failed?: number}} Column
- * @typedef {{name: string, kind: "text" | "email" | "ip" | "path" | "method" | "host", role: "key" | "cost" | "condition"}} Input
+ * @typedef {"text" | "email" | "ip" | "path" | "method" | "host" | "username" | "phone"} Kind
+ * @typedef {{name: string, kind: Kind, role: "key" | "derived" | "condition" | "cost"}} Input
  * @typedef {{name: string, key: string[], limit: number, window: string, window_ms: number,
- *   when: {field: string, values: string[]}[], cost_field: string, overrides: number, optional: boolean, shadow: boolean}} Rule
- * @typedef {{rule: string, key: Part[], count: number, ago_ms: number, wait_ms: number | null}} Refusal
- * @typedef {{name: string, history: Column[], waiting: number}} Summary
- * @typedef {Summary & {inputs: Input[], rules: Rule[], refusals: Refusal[], unlisted: number}} Policy
- * @typedef {{now_ms: number, step_ms: number, policies: Summary[], selected: Policy | null}} Overview
+ *   cost_field: string, shadow: boolean, scope: string, settings: string[]}} Rule
+ * @typedef {{name: string, inputs: Input[], rules: Rule[], settings: string[], outage: "refuse" | "allow" | "local"}} Policy
+ * @typedef {{instance: string, operator: string, read_only: boolean, reload_error: string, store_error: string,
+ *   step_ms: number, policies: {name: string, history: Column[]}[], selected: Policy | null}} Overview
+ *
+ * @typedef {{wait_ms: number | null, banned: boolean}} Outlook
+ * @typedef {{rule: string, key: Part[], count: number, ago_ms: number, cost: number, now: Outlook | null}} Refusal
+ * @typedef {{now_ms: number, instance: string, most: Refusal[], recent: Refusal[], alone: "" | "no secret" | "no store"}} RefusalLists
+ *
+ * @typedef {{ids: string[], rules: string[], key: Part[], limit: number | null, by: string, reason: string,
+ *   at_ms: number, left_ms: number, idle: boolean}} Override
+ * @typedef {{fields: Part[], rules: string[], limit: number, unlimited: boolean, for_ms: number, reason: string}} OverrideTerms
+ * @typedef {{at_ms: number, by: string, action: "reset" | "override" | "lift", policy: string, rules: string[],
+ *   key: Part[], limit: number | null, for_ms: number, reason: string}} AuditEvent
  *
  * @typedef {{units: number, left_ms: number}} Entry
- * @typedef {{rule: Rule, limit: number | null, overridden: boolean, wait_ms: number | null,
- *   entries: Entry[], used: number, at_least: boolean}} Standing
- * @typedef {{key: Part[], standings: Standing[]}} FoundKey
- * @typedef {{rule: Rule, needs: string[], leads: Refusal[]}} Unchecked
- * @typedef {{now_ms: number, keys: FoundKey[], unchecked: Unchecked[]}} Findings
+ * @typedef {{limit: number | null, source: "rule" | "tier" | "field" | "file" | "operator",
+ *   entries: Entry[], used: number, at_least: boolean, refused_cost: number}} Standing
+ * @typedef {{rule: Rule, reach: "all" | "some" | "none", key: Part[], needs: string[],
+ *   verdict: "clear" | "unknown" | "short" | "blocked", outlook: Outlook, standing: Standing | null, leads: Refusal[]}} Finding
+ * @typedef {{rule: string, key: Part[], any: string[]}} Clearing
+ * @typedef {{now_ms: number, rules: Finding[], overrides: Override[], clearing: Clearing[]}} Findings
  *
  * @typedef {{allowed: boolean, remaining: number | null, retry_after_ms: number | null,
- *   refused_by: string[], would_refuse?: string[], degraded?: boolean}} Decision
+ *   refused_by: string[], would_refuse?: string[], degraded?: boolean, banned?: boolean}} Decision
+ */
+
+/**
+ * @template Item
+ * @typedef {{now_ms: number, items: Item[], unlisted: number}} Listing
  */
 
 import { currentToken, signOut } from "./token.js";
@@ -33,6 +49,11 @@ export class Problem extends Error {
   constructor(status, detail) {
     super(`${detail.charAt(0).toUpperCase()}${detail.slice(1)}.`);
     this.status = status;
+  }
+
+  /** A call that was turned down has changed nothing. After any other failure, that is not known. */
+  get turnedDown() {
+    return this.status >= 400 && this.status < 500;
   }
 }
 
@@ -48,7 +69,7 @@ export function problemOf(error) {
 /**
  * @template Reply
  * @param {string} path relative, so that the page works under a proxy's prefix
- * @param {object} [body]
+ * @param {object | string} [body]
  * @returns {Promise<Reply>}
  */
 async function call(path, body) {
@@ -57,15 +78,17 @@ async function call(path, body) {
   let detail = "the server is not answering";
   try {
     const response = await fetch(path, {
-      method: body ? "POST" : "GET",
+      method: body === undefined ? "GET" : "POST",
       headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(15_000),
     });
-    if (response.headers.get("Content-Type") === "application/json") return await response.json();
     status = response.status;
     detail = `the server answered with status ${status}`;
-    detail = /** @type {{detail?: string}} */ (await response.json()).detail ?? detail;
+    /** @type {Reply & {detail?: string, allowed?: boolean}} */
+    const reply = await response.json();
+    if (response.ok || reply.allowed === false) return reply;
+    detail = reply.detail ?? detail;
   } catch {
     // The detail so far says all that is known.
   }
@@ -73,14 +96,35 @@ async function call(path, body) {
   throw new Problem(status, detail);
 }
 
+/** @type {<Reply>(policy: string, action: string, query: object) => Promise<Reply>} */
+const ask = (policy, action, query) => call(`api/policies/${encodeURIComponent(policy)}/${action}`, query);
+
+/** @type {(code: string) => Promise<string>} */
+export const redeem = (code) => call("sign-in", code);
+
 /** @type {(policy: string) => Promise<Overview>} */
 export const getOverview = (policy) => call(`api/overview?${new URLSearchParams({ policy })}`);
 
 /** @type {(policy: string, fields: Part[]) => Promise<Findings>} */
-export const lookUp = (policy, fields) => call("api/lookup", { policy, fields });
+export const lookUp = (policy, fields) => ask(policy, "lookup", { fields });
 
-/** @type {(policy: string, fields: Part[], rules: string[]) => Promise<string[]>} */
-export const unblock = (policy, fields, rules) => call("api/unblock", { policy, fields, rules });
+/** @type {(policy: string) => Promise<RefusalLists>} */
+export const getRefusals = (policy) => ask(policy, "refusals", {});
+
+/** @type {(policy: string, text: string) => Promise<Listing<Override>>} */
+export const getOverrides = (policy, text) => ask(policy, "overrides", { text });
+
+/** @type {(policy: string, text: string, everyPolicy: boolean) => Promise<Listing<AuditEvent>>} */
+export const getAudit = (policy, text, everyPolicy) => ask(policy, "audit", { text, every_policy: everyPolicy });
+
+/** @type {(policy: string, clearing: Clearing[], reason: string) => Promise<string[]>} */
+export const unblock = (policy, clearing, reason) => ask(policy, "unblock", { clearing, reason });
+
+/** @type {(policy: string, terms: OverrideTerms) => Promise<Override[]>} */
+export const setOverride = (policy, terms) => ask(policy, "override", terms);
+
+/** @type {(policy: string, ids: string[], reason: string) => Promise<string[]>} */
+export const liftOverride = (policy, ids, reason) => ask(policy, "lift", { ids, reason });
 
 /** @type {(policy: string, action: "allow" | "peek", fields: Record<string, string>, cost: number) => Promise<Decision>} */
 export const decide = (policy, action, fields, cost) => call(`../v1/policies/${encodeURIComponent(policy)}/${action}`, { fields, cost });

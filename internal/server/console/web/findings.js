@@ -1,137 +1,76 @@
-// Puts the result of a look-up into words and pictures.
+// What each rule has on a customer, in words and pictures.
 
-/** @import {Findings, FoundKey, Part, Standing, Unchecked} from "./api.js" */
+/** @import {Finding, Part, Standing} from "./api.js" */
 /** @import {Reading} from "./time.js" */
 import { grouped } from "./chart.js";
 import { h } from "./dom.js";
 import { refusalItem } from "./refusals.js";
-import { duration, endOf, since } from "./time.js";
+import { leftOf } from "./time.js";
 import { windowChart } from "./window.js";
-import { conditionsOf, labelledKey, listOf, rateOf, ruleNames, shadowTag } from "./words.js";
+import { labelledKey, listOf, rateOf, unitsOf } from "./words.js";
 
-/** @typedef {{tone: "good" | "warn" | "bad", state: string, countdown?: string, detail: string}} Verdict */
+const mostShown = 4;
+const mostLeads = 5;
 
-/** @param {Standing} standing */
-const blocks = ({ rule, wait_ms }) => !rule.shadow && wait_ms !== 0;
-
-/** @param {Standing[]} standings */
-export const namesOf = (standings) => standings.map((s) => s.rule.name);
+/** @param {Finding} finding */
+const refuses = ({ reach, verdict }) => reach !== "none" && (verdict === "blocked" || verdict === "short");
 
 /**
- * Returns the rules that clearing a key would change.
- * @param {FoundKey} found
+ * Picks the rules that refuse, or else those that are in use. The others are for the curious.
+ * @param {Finding[]} findings
  */
-export const clearable = (found) => found.standings.filter((s) => s.used > 0);
-
-/**
- * Names what clearing a key does. It cannot lift a limit of 0.
- * @param {FoundKey} found
- */
-export function actionOf({ key, standings }) {
-  if (key.length === 0) return "Clear for everyone";
-  const blocking = standings.filter(blocks);
-  return blocking.length > 0 && blocking.every((s) => s.wait_ms !== null) ? "Unblock" : "Clear";
+export function sortOut(findings) {
+  const refusing = findings.filter((f) => refuses(f) && !f.rule.shadow);
+  const used = findings.filter((f) => f.reach !== "none" && f.standing && (f.standing.used > 0 || f.standing.source !== "rule"));
+  const shown = refusing.length > 0 ? refusing : used.slice(0, mostShown);
+  return { shown, others: findings.filter((f) => !shown.includes(f)) };
 }
 
 /**
- * Answers "is this customer blocked, why, and until when?"
- * @param {Findings} findings
+ * @param {Finding} finding
  * @param {Reading} reading
- * @returns {Verdict}
+ * @param {{open: (key: Part[]) => void, clearForAll?: (finding: Finding) => void}} actions
  */
-export function verdictOf({ keys, unchecked }, reading) {
-  const standings = keys.flatMap((found) => found.standings);
-  const blocking = standings.filter(blocks);
-  if (blocking.length === 0) return openVerdict(standings, unchecked.filter((u) => !u.rule.shadow));
-
-  // A rule with conditions stops only some requests, so the others set the wait.
-  const always = blocking.filter((s) => s.rule.when.length === 0);
-  const causes = always.length > 0 ? always : blocking;
-  const state = always.length > 0 ? "Blocked" : "Partly blocked";
-  const scope = always.length > 0 ? "" : `, when ${causes.map((s) => conditionsOf(s.rule)).join(", or ")}`;
-  const endless = causes.filter((s) => s.wait_ms === null);
-  if (endless.length > 0) {
-    const detail = `The limit is 0 in ${ruleNames(namesOf(endless))}${scope}. Only a change to the policy lifts that.`;
-    return { tone: "bad", state: `${state} indefinitely`, detail };
-  }
-  const wait = Math.max(...causes.map((s) => s.wait_ms ?? 0));
-  const detail = `Until ${endOf(reading, wait)}, by ${ruleNames(namesOf(causes))}${scope}.`;
-  return { tone: "bad", state, countdown: waitText(wait, reading), detail };
-}
-
-/** @type {(wait: number, reading: Reading) => string} */
-const waitText = (wait, reading) => (wait > since(reading) ? ` for ${duration(wait - since(reading))}` : " until a moment ago");
-
-/**
- * @param {Standing[]} standings
- * @param {Unchecked[]} unchecked
- * @returns {Verdict}
- */
-function openVerdict(standings, unchecked) {
-  const leads = unchecked.filter((u) => u.leads.length > 0).map((u) => u.rule.name);
-  if (leads.length > 0) {
-    return { tone: "warn", state: "Refused recently", detail: `By ${ruleNames(leads)}, together with other fields.` };
-  }
-  if (standings.length === 0) return { tone: "warn", state: "More fields needed", detail: "No rule is keyed on these alone." };
-  const rooms = standings.flatMap(({ rule, limit, used }) => (rule.shadow || limit === null ? [] : [{ rule, room: Math.max(limit - used, 0) }]));
-  const [least] = rooms.sort((a, b) => a.rule.when.length - b.rule.when.length || a.room - b.room); // Rules for every request come first.
-  return {
-    tone: "good",
-    state: unchecked.length > 0 ? "Not blocked by the rules checked" : "Not blocked",
-    detail: least
-      ? `${["Room for", grouped(least.room), "more", least.rule.cost_field].filter(Boolean).join(" ")} in ${ruleNames([least.rule.name])}. A request that costs more is refused.`
-      : "None of them limits this key.",
-  };
-}
-
-/**
- * @param {Findings} findings
- * @param {Reading} reading
- * @param {{open: (key: Part[]) => void, clear: (found: FoundKey) => void}} actions
- */
-export function findingsView(findings, reading, { open, clear }) {
-  const { tone, state, countdown, detail } = verdictOf(findings, reading);
-  const uncheckedView = (/** @type {Unchecked} */ { rule, needs, leads }) =>
-    h("section.unchecked", { "data-key": rule.name },
-      h("p.muted.small", {}, `To check ${ruleNames([rule.name])}, fill in ${listOf(needs)}${leads.length > 0 ? " or choose a refusal" : ""}.`),
-      leads.length > 0 && h("ul.refusals", {}, ...leads.map((lead) => refusalItem(lead, reading, open))));
-  return [
-    h(`div.verdict.note.${tone}`, {}, h("strong", {}, state, countdown), h("p", {}, detail)),
-    ...findings.unchecked.filter((u) => u.leads.length > 0).map(uncheckedView),
-    ...findings.keys.map((found) =>
-      h("section.found", { "data-key": JSON.stringify(found.key) },
-        h("header", {}, h("h3", {}, ...labelledKey(found.key)), clearButton(found, clear)),
-        ...found.standings.map((standing) => standingView(standing, reading)))),
-    findings.keys.some((found) => clearable(found).length > 0) &&
-      h("p.legend.muted.small", {}, "Each bar runs from when a request was allowed to when it stops counting."),
-    ...findings.unchecked.filter((u) => u.leads.length === 0).map(uncheckedView),
+export function findingView(finding, reading, { open, clearForAll }) {
+  const { rule, reach, key, needs, outlook, standing, leads } = finding;
+  const knowsLimit = standing && needs.length === 0;
+  const terms = [
+    `Rule “${rule.name}”: ${rateOf(rule, standing ? standing.limit : rule.limit)}${standing ? sources[standing.source] : ""}${rule.scope && `, ${rule.scope}`}.`,
+    reach === "none" ? "It does not apply to this customer."
+    : standing && !knowsLimit ? `The limit may differ with ${listOf(needs)}.`
+    : !standing && (leads.length > 0 ? "It still refuses:" : `To check it, fill in ${listOf(needs)}.`),
+    rule.shadow && "It is a shadow rule, which refuses nothing.",
   ];
+  return h("section.finding", { "data-key": rule.name },
+    standing && h("div.spread", {},
+      h("h3", {}, ...labelledKey(key)),
+      h("p", {}, h("span.muted", {}, usageOf(finding, standing)), " ", refuses(finding) && refusalTag(finding, reading))),
+    h("p.muted", {}, terms.filter(Boolean).join(" ")),
+    standing && windowChart(rule, knowsLimit ? standing : { ...standing, limit: null }, refuses(finding) ? outlook.wait_ms : 0),
+    leads.length > 0 && h("ul.refusals", {}, ...leads.slice(0, mostLeads).map((lead) => refusalItem(lead, reading, open))),
+    leads.length > mostLeads && h("p.muted.small", {}, `And ${leads.length - mostLeads} more.`),
+    clearForAll && rule.key.length === 0 && Boolean(standing?.used || outlook.banned) &&
+      h("button", { type: "button", "aria-haspopup": "dialog", onclick: () => clearForAll(finding) }, "Clear for everyone…"));
 }
 
-/**
- * @param {FoundKey} found
- * @param {(found: FoundKey) => void} clear
- */
-function clearButton(found, clear) {
-  const [action, rules] = [actionOf(found), namesOf(clearable(found))];
-  return rules.length > 0 &&
-    h(action === "Unblock" ? "button.primary" : "button", { type: "button", "aria-haspopup": "dialog", onclick: () => clear(found) },
-      action, h("span.unseen", {}, ` in ${ruleNames(rules)}`), "…");
-}
+const sources = { rule: "", tier: " in this tier", field: " as the request says", file: " by an override in the policy file", operator: " by an override" };
 
 /**
+ * @param {Finding} finding
  * @param {Standing} standing
+ */
+function usageOf({ rule, needs }, { limit, used, at_least }) {
+  const known = needs.length === 0 && limit ? limit : 0;
+  const debt = known > 0 && used > known ? `, ${unitsOf(rule, used - known)} over` : "";
+  return `${at_least ? "At least " : ""}${grouped(used)}${known ? ` of ${grouped(known)}` : ""} used${debt}`;
+}
+
+/**
+ * @param {Finding} finding
  * @param {Reading} reading
  */
-function standingView(standing, reading) {
-  const { rule, limit, overridden, used, at_least, wait_ms } = standing;
-  const usage = `${at_least ? "At least " : ""}${grouped(used)}${limit ? ` of ${grouped(limit)}` : ""} used`;
-  const refusing = `${rule.shadow ? "Would refuse" : "Refuses"}${wait_ms === null ? " everything" : waitText(wait_ms, reading)}`;
-  return h("div.standing", {},
-    h("div.spread", {},
-      h("p", {}, h("b", {}, `Rule ${rule.name}`), " ", h("span.muted", {}, limit === null ? "unlimited" : rateOf(rule, limit)), " ",
-        overridden && h("span.tag", { title: `The rule’s own limit is ${grouped(rule.limit)}` }, "override"), " ", shadowTag(rule)),
-      h("p", {}, (used > 0 || Boolean(limit)) && h("span.muted", {}, usage), " ",
-        wait_ms !== 0 && h(rule.shadow ? "span.tag.warn" : "span.tag.bad", {}, refusing))),
-    windowChart(standing));
+function refusalTag({ rule, verdict, outlook: { wait_ms, banned }, standing }, reading) {
+  const verb = rule.shadow ? "Would refuse" : banned ? "Banned" : "Refuses";
+  const what = verdict === "short" && standing ? ` ${unitsOf(rule, standing.refused_cost)}` : "";
+  return h(rule.shadow ? "span.tag.warn" : "span.tag.bad", {}, `${verb}${what} ${wait_ms === null ? "always" : `for ${leftOf(reading, wait_ms)}`}`);
 }

@@ -1,91 +1,118 @@
-// The list of recent refusals, each of which opens its key.
+// The lists of refused customers, each row of which looks its key up.
 
-/** @import {Part, Policy, Refusal} from "./api.js" */
+/** @import {Part, Refusal, RefusalLists as Lists} from "./api.js" */
+/** @import {Setting} from "./app.js" */
 /** @import {Reading} from "./time.js" */
-import { grouped } from "./chart.js";
+import { getRefusals } from "./api.js";
 import { byId, h, render } from "./dom.js";
-import { ago, duration, endOf, since } from "./time.js";
-import { keyText } from "./words.js";
+import { Instances } from "./instances.js";
+import { Poller } from "./poller.js";
+import { ago, leftOf, readingOf, since } from "./time.js";
+import { countOf, keyText } from "./words.js";
 
 const firstFew = 5;
+
+const causes = {
+  "no secret": "Give every instance the same --secret to see the whole fleet.",
+  "no store": "The others’ lists are in the store, which is not answering.",
+};
 
 /**
  * @param {Refusal} refusal
  * @param {Reading} reading
  * @param {(key: Part[]) => void} open
  */
-export function refusalItem({ rule, key, count, ago_ms, wait_ms }, reading, open) {
-  const times = count > 1 ? ` · ${grouped(count)} times` : "";
-  const [wait, end] =
-    wait_ms === null ? [h("b.wait", {}, "Never fits"), "no wait helps"]
-    : wait_ms > since(reading) ? [h("b.wait", {}, duration(wait_ms - since(reading))), `until ${endOf(reading, wait_ms)}`]
+export function refusalItem({ rule, key, count, ago_ms, now }, reading, open) {
+  const [wait, state] =
+    now === null ? [h("span.muted", {}, "Wait not known"), ""]
+    : now.wait_ms === null ? [h("b.wait", {}, "Never fits"), "no wait helps"]
+    : now.wait_ms > since(reading) ? [h("b.wait", {}, leftOf(reading, now.wait_ms)), now.banned ? "banned" : "to wait"]
     : [h("span.muted", {}, "Wait over"), ""];
   return h("li", { "data-key": JSON.stringify([rule, key]) },
     h("button.refusal", { type: "button", onclick: () => open(key) },
       h("span", {}, ...keyText(key), " "), h("span", {}, wait, " "),
-      h("span.muted.small", {}, `${rule}${times} · ${ago(ago_ms + since(reading))} `), h("span.muted.small", {}, end)));
+      h("span.muted.small", {}, `${countOf(count, "time")} · ${ago(ago_ms + since(reading))} · rule ${rule} `), h("span.muted.small", {}, state)));
 }
 
-export class RefusalList {
-  #list = byId("refusals", HTMLElement);
-  #note = byId("recent-note", HTMLElement);
+export class RefusalLists {
+  #element = byId("refusals", HTMLElement);
   #open;
+  #policy = "";
   #pointedAt = false;
-  #expanded = false;
   #outdated = false;
-  /** @type {{policy: Policy, reading: Reading} | undefined} */
+  #expanded = { recent: false, most: false };
+  /** @type {Instances<Lists>} */
+  #instances = new Instances(5);
+  /** @type {{lists: Lists, reading: Reading} | undefined} */
   #shown;
+
+  #poller = new Poller(
+    () => getRefusals(this.#policy),
+    (lists) => {
+      this.#instances.hear(lists);
+      // Where each instance has only its own lists, the page keeps to one.
+      const isFollowed = !lists.alone || this.#instances.answers[0] === lists;
+      if (this.#outdated || (isFollowed && !this.#paused)) this.#shown = { lists, reading: readingOf(lists) };
+      this.#outdated = false;
+      this.draw();
+    },
+    () => {}); // A banner says that the server is not answering.
 
   /** @param {(key: Part[]) => void} open */
   constructor(open) {
     this.#open = open;
-    this.#list.onpointerenter = this.#list.onpointerleave = (event) => {
+    this.#element.onpointerenter = this.#element.onpointerleave = (event) => {
       this.#pointedAt = event.type === "pointerenter";
     };
   }
 
-  /** The list is paused while someone chooses a row, or a click would open the wrong key. */
+  /** The lists are paused while someone chooses a row, or a click would open the wrong key. */
   get #paused() {
-    return this.#list.querySelector(".refusal") !== null && (this.#pointedAt || this.#list.querySelector(":focus-visible") !== null);
+    return this.#element.querySelector(".refusal") !== null && (this.#pointedAt || this.#element.querySelector(".refusal:focus-visible") !== null);
   }
 
-  /** Lets the next update through even if the list is paused. */
-  outdate() {
+  /** @param {Setting} setting */
+  update({ policy }) {
+    this.#policy = policy.name;
+  }
+
+  /** Asks at once, and shows the answer even if the lists are paused. */
+  start() {
     this.#outdated = true;
+    void this.#poller.start();
   }
 
-  /**
-   * @param {Policy} policy
-   * @param {Reading} reading
-   */
-  update(policy, reading) {
-    if (!this.#paused || this.#outdated) this.#shown = { policy, reading };
-    this.#outdated = false;
-    this.draw();
+  stop() {
+    this.#poller.stop();
+    this.#instances.clear();
+    this.#shown = undefined;
+    render(this.#element);
   }
 
   clear() {
-    this.#shown = undefined;
-    this.#expanded = false;
-    render(this.#list);
+    this.#expanded = { recent: false, most: false };
   }
 
   draw() {
     if (!this.#shown) return;
-    const { policy: { refusals, unlisted }, reading } = this.#shown;
-    const listed = this.#expanded ? refusals : refusals.slice(0, firstFew);
-    const toggle = () => {
-      this.#expanded = !this.#expanded;
-      this.draw();
+    const { lists, reading } = this.#shown;
+    const listView = (/** @type {"recent" | "most"} */ name, /** @type {string} */ title) => {
+      const [refusals, expanded] = [lists[name], this.#expanded[name]];
+      const toggle = () => {
+        this.#expanded[name] = !expanded;
+        this.draw();
+      };
+      return h("section.card", { id: name, "data-key": name, "aria-label": title },
+        h("div.spread", {}, h("h2", {}, title), h("span.muted.small", {}, this.#paused ? "Paused while you choose" : "In the last hour")),
+        refusals.length === 0
+          ? h("p.empty", {}, lists.alone ? "This instance has refused nobody." : "Nobody has been refused.")
+          : h("ul.refusals", {}, ...refusals.slice(0, expanded ? undefined : firstFew).map((refusal) => refusalItem(refusal, reading, this.#open))),
+        refusals.length > firstFew &&
+          h("button.quiet", { type: "button", "aria-expanded": String(expanded), onclick: toggle }, expanded ? "Show fewer" : `Show ${refusals.length - firstFew} more`));
     };
-    render(this.#note, this.#paused ? "Paused while you choose" : "By this instance");
-    render(this.#list,
-      refusals.length === 0
-        ? h("p.empty", {}, "Nobody has been refused lately.")
-        : h("ul.refusals", {}, ...listed.map((refusal) => refusalItem(refusal, reading, this.#open))),
-      this.#expanded && unlisted > 0 && h("p.muted.small", {}, `Look up a key to find any of the ${grouped(unlisted)} older ones.`),
-      refusals.length > firstFew &&
-        h("button.quiet", { type: "button", "aria-expanded": String(this.#expanded), onclick: toggle },
-          this.#expanded ? "Show fewer" : `Show ${refusals.length - firstFew} more`));
+    render(this.#element,
+      lists.alone && h("p.note.warn.small", {}, h("b", {}, "These lists show this instance alone"), ` (${lists.instance}). ${causes[lists.alone]}`),
+      listView("recent", "Recently refused"),
+      listView("most", "Most refused"));
   }
 }

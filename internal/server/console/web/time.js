@@ -38,11 +38,17 @@ const today = new Intl.DateTimeFormat("en", clock);
 const otherDay = new Intl.DateTimeFormat("en", { ...clock, year: "numeric", month: "short", day: "numeric" });
 
 /**
- * Says when a wait ends, in the browser's time zone.
+ * Says when one of the server's instants is, in the browser's time zone.
  * @param {Reading} reading
- * @param {number} waitMs
+ * @param {number} ms
  */
-export function endOf(reading, waitMs) {
-  const end = new Date(Math.ceil((reading.serverMs + waitMs) / 1000) * 1000);
-  return (end.toDateString() === new Date(reading.serverMs).toDateString() ? today : otherDay).format(end);
+export function timeOf(reading, ms) {
+  const time = new Date(ms);
+  return (time.toDateString() === new Date(reading.serverMs).toDateString() ? today : otherDay).format(time);
 }
+
+/** @type {(reading: Reading, waitMs: number) => string} */
+export const endOf = (reading, waitMs) => timeOf(reading, Math.ceil((reading.serverMs + waitMs) / 1000) * 1000);
+
+/** @type {(reading: Reading, waitMs: number) => string} */
+export const leftOf = (reading, waitMs) => duration(waitMs - since(reading));

@@ -1,5 +1,6 @@
 // Keeps the admin token for this tab, and asks for it when there is none.
 
+import { problemOf, redeem } from "./api.js";
 import { byId } from "./dom.js";
 
 const form = byId("sign-in", HTMLFormElement);
@@ -24,14 +25,18 @@ export function watchToken(changed) {
   } catch {
     // Without storage, the token lasts as long as the page.
   }
-  addEventListener("hashchange", readAddress);
-  readAddress();
+  addEventListener("hashchange", () => void readAddress());
+  void readAddress();
 }
 
-function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (given !== null) history.replaceState(null, "", location.pathname);
-  setToken(given ?? token);
+/** Takes a link's code, or a token, out of the address. */
+async function readAddress() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const [code, given] = [address.get("code"), address.get("token")];
+  if (code !== null || given !== null) history.replaceState(null, "", location.pathname);
+  const outcome = code === null ? given : await redeem(code).catch(problemOf);
+  setToken(typeof outcome === "string" ? outcome : token);
+  if (outcome instanceof Error && !token) problem.textContent = outcome.message;
 }
 
 /** @param {{refused: boolean}} cause */

@@ -2,7 +2,7 @@
 // admitted to when it stops counting, as thick as its units. The pile at "now" is
 // what counts against the limit.
 
-/** @import {Entry, Standing} from "./api.js" */
+/** @import {Entry, Rule, Standing} from "./api.js" */
 import { axis, grouped, percent, sum } from "./chart.js";
 import { h } from "./dom.js";
 import { duration } from "./time.js";
@@ -23,8 +23,12 @@ function thinned(entries) {
   });
 }
 
-/** @param {Standing} standing */
-export function windowChart({ rule, limit, entries, used, at_least, wait_ms }) {
+/**
+ * @param {Rule} rule
+ * @param {Standing} standing
+ * @param {number | null} wait_ms
+ */
+export function windowChart(rule, { limit, entries, used, at_least }, wait_ms) {
   const [oldest, newest] = [entries[0], entries.at(-1)];
   if (!oldest || !newest) return null;
   // A limit far above the entries is left off, or they would be too thin to see.
@@ -49,7 +53,7 @@ export function windowChart({ rule, limit, entries, used, at_least, wait_ms }) {
         unlisted > 0 && h("i.unlisted", { style: `left: ${percent(placeOf(newest.left_ms) - 0.5)}; height: ${percent(unlisted / top)}; bottom: ${percent(piled / top)}` }),
         h("i.future"),
         limit !== null && limit <= top && h("span.limit", { style: `bottom: ${percent(limit / top)}` }, h("span", {}, `limit ${grouped(limit)}`)),
-        wait_ms !== null && wait_ms > 0 &&
+        wait_ms !== null && wait_ms > 0 && wait_ms <= rule.window_ms &&
           h("span.free", { style: `left: ${percent(placeOf(wait_ms))}` }, h("span", {}, "room again"))),
       axis([`${rule.window} ago`, "now", `in ${rule.window}`])),
     cut && h("figcaption.muted.small", {}, `Only the oldest ${grouped(entries.length)} entries are drawn${unlisted > 0 ? "; the outline stands for newer ones" : ""}.`));
