@@ -13,8 +13,6 @@ import (
 	"github.com/rollcap/rollcap/store/redisstore"
 )
 
-func init() { suites = append(suites, suite{"shared-features", compareSharedFeatures, loadSample}) }
-
 // A sharedLoad is a call with or without a feature. Those that come back to a few keys find
 // them as a first call left them: full, or with the id.
 type sharedLoad struct {

@@ -51,6 +51,7 @@ var suites = []suite{
 	{"features", compareFeatures, callSample},
 	{"middleware", compareMiddleware, callSample},
 	{"grpc", measureGRPC, callSample},
+	{"policies", comparePolicies, callSample},
 	{"keys", measureKeys, callSample},
 	{"memory", measureMemory, 0},
 	{"growth", measureGrowth, 0},
@@ -63,6 +64,7 @@ var suites = []suite{
 	{"redis", compareRedis, loadSample},
 	{"cluster", measureCluster, loadSample},
 	{"postgres", comparePostgres, loadSample},
+	{"shared-features", compareSharedFeatures, loadSample},
 }
 
 func main() {

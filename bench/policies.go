@@ -10,8 +10,6 @@ import (
 	"github.com/rollcap/rollcap/policy"
 )
 
-func init() { suites = append(suites, suite{"policies", comparePolicies, callSample}) }
-
 const manyRanges = 10_000
 
 // ruleOn returns a line of a policy file, with a rule that admits every call.
