@@ -35,9 +35,12 @@ func startDatabase(t *testing.T) database {
 	return database{pgtest.Start(t, "fsync=off"), t}
 }
 
+// withoutModes keeps a limiter on the store from leasing a rule for ids beside its own.
+type withoutModes struct{ sharedtest.Store }
+
 func (db database) newInstance() sharedtest.Store {
 	db.t.Helper()
-	return sharedtest.Server{URL: db.URL}.Open(db.t)
+	return withoutModes{sharedtest.Server{URL: db.URL}.Open(db.t)}
 }
 
 // open returns a limiter for the policy "p", on an instance of its own.

@@ -115,7 +115,7 @@ func TestRetentionDoesNotFallAsSoonAsALeaseIsLost(t *testing.T) {
 		return false
 	})
 	watched := sharedtest.Server{URL: pgtest.URL(relay.Address)}.Open(t)
-	faulttest.Open(t, watched, "p", rollcap.Rule{Limit: 1, Window: 10 * time.Minute})
+	faulttest.Open(t, withoutModes{watched}, "p", rollcap.Rule{Limit: 1, Window: 10 * time.Minute})
 
 	before := readings.Load()
 	db.SQL("DELETE FROM rollcap_leases WHERE span = 3600e6")
