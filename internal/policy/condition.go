@@ -104,6 +104,9 @@ func (cs Conditions) fold() error {
 		c.Values, c.terms, c.matcher = nil, nil, newMatcher(c.Field)
 		for _, value := range c.unfolded {
 			t, err := parseTerm(&c.Field, value)
+			if err == nil && c.Field.IPv4Prefix != 0 && !value.isRange() {
+				t, err = narrowedToClient(t, value)
+			}
 			if err != nil {
 				return &lineError{value.line, fmt.Errorf("value %.80q of field %q: %w", value.text, c.Field.Name, err)}
 			}
@@ -120,11 +123,30 @@ func (cs Conditions) cover(others Conditions) bool {
 	for i := range cs {
 		c := &cs[i]
 		j := slices.IndexFunc(others, func(other Condition) bool { return other.Field.Named(c.Field.Name) })
-		if j < 0 || others[j].Null && !c.Null || !c.matcher.covers(others[j].terms) {
+		if j < 0 || others[j].Null && !c.Null || !c.matcher.coversAll(others[j].terms) {
 			return false
 		}
 	}
 	return true
+}
+
+// exclude reports whether they are sure to match no request that others match.
+func (cs Conditions) exclude(others Conditions) bool {
+	for i := range cs {
+		for j := range others {
+			if cs[i].Field.Named(others[j].Field.Name) && !cs[i].mayOverlap(&others[j]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// mayOverlap reports whether one value may meet two conditions on a field. Of two terms that
+// overlap, one covers the other, unless both are patterns.
+func (c *Condition) mayOverlap(other *Condition) bool {
+	return c.Null && other.Null || c.matcher.patterns != nil && other.matcher.patterns != nil ||
+		slices.ContainsFunc(c.terms, other.matcher.covers) || slices.ContainsFunc(other.terms, c.matcher.covers)
 }
 
 const wrongKindHint = `correct it, or give the field another kind under "fields:"`

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -98,7 +99,7 @@ func (r *Rule) limitOfTier(values Values) (lowest *int, err error) {
 	return lowest, nil
 }
 
-// foldTiers makes the tiers ready to match, and rejects one that could never be the first.
+// foldTiers makes the tiers ready to match, and rejects one that could never count.
 func (r *Rule) foldTiers() error {
 	if len(r.Tiers) == 0 {
 		return nil
@@ -108,14 +109,28 @@ func (r *Rule) foldTiers() error {
 		if err := tier.When.fold(); err != nil {
 			return err
 		}
-		for _, earlier := range r.Tiers[:i] {
-			if earlier.When.cover(tier.When) {
-				return &lineError{tier.When[0].line, fmt.Errorf(
-					"the tier on line %d matches all that this one does, and the first match counts: move this one before it, or remove one", earlier.When[0].line)}
-			}
+		if err := r.checkReached(i); err != nil {
+			return &lineError{tier.When[0].line, err}
 		}
 		entries[i].when = tier.When
 	}
 	r.tierIndex = newIndex(entries)
+	return nil
+}
+
+// checkReached returns an error if no request could get the limit of a tier.
+func (r *Rule) checkReached(tier int) error {
+	when := r.Tiers[tier].When
+	if r.When.exclude(when) {
+		return errors.New(`the rule's "when" leaves out every request of this tier: widen or remove that "when"`)
+	}
+	if len(r.Unless) > 0 && r.Unless.cover(when) {
+		return errors.New(`the rule's "unless" matches all that this tier does: remove one of them`)
+	}
+	for _, earlier := range r.Tiers[:tier] {
+		if earlier.When.cover(when) {
+			return fmt.Errorf("the tier on line %d matches all that this one does, and the first match counts: move this one before it, or remove one", earlier.When[0].line)
+		}
+	}
 	return nil
 }

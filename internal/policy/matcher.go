@@ -126,22 +126,24 @@ func lookUp[T any](table *bart.Table[T], client netip.Prefix) (T, bool) {
 	return table.LookupPrefix(client)
 }
 
-// covers reports whether the matcher is sure to match whatever some terms match.
-func (m *matcher) covers(terms []term) bool {
-	return !slices.ContainsFunc(terms, func(t term) bool {
-		var found set
-		switch {
-		case m.ranges != nil:
-			found, _ = m.ranges.LookupPrefix(t.network)
-		case t.pattern != nil:
-			found = m.patterns.covering(t.pattern.segments, t.pattern.rest)
-		case m.field.Kind == Path:
-			found = m.matchReading(t.text)
-		default:
-			found = m.exact[lowerBoolean(t.text)]
-		}
-		return found.Empty()
-	})
+// covers reports whether the matcher is sure to match whatever a term matches.
+func (m *matcher) covers(t term) bool {
+	var found set
+	switch {
+	case m.ranges != nil:
+		found, _ = m.ranges.LookupPrefix(t.network)
+	case t.pattern != nil:
+		found = m.patterns.covering(t.pattern.segments, t.pattern.rest)
+	case m.field.Kind == Path:
+		found = m.matchReading(t.text)
+	default:
+		found = m.exact[lowerBoolean(t.text)]
+	}
+	return !found.Empty()
+}
+
+func (m *matcher) coversAll(terms []term) bool {
+	return !slices.ContainsFunc(terms, func(t term) bool { return !m.covers(t) })
 }
 
 // lowerBoolean takes true and false in any case, since Python and spreadsheets write them

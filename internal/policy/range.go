@@ -64,6 +64,20 @@ func (f *Field) network(value fileValue) (netip.Prefix, error) {
 	return networkOf(key), nil
 }
 
+// narrowedToClient has an IPv4 address in a condition mean one client, on a field whose keys are
+// networks. Otherwise exempting an address would exempt its neighbours.
+func narrowedToClient(t term, value fileValue) (term, error) {
+	addr, err := keys.ParseAddress(value.text)
+	isIPv4 := err == nil && addr.Is4()
+	if !isIPv4 {
+		return t, nil
+	}
+	if addr == t.network.Addr() {
+		return t, fmt.Errorf("it is the first address of a network: write %v for the network, or %v/32 for one client", t.network, addr)
+	}
+	return term{text: addr.String(), network: netip.PrefixFrom(addr, ipv4Bits)}, nil
+}
+
 // isRange reports whether a value of an ip field is meant as several addresses.
 func (v fileValue) isRange() bool {
 	address, _, _ := strings.Cut(v.text, "%") // A zone's name may have a hyphen.
