@@ -20,7 +20,7 @@ type version struct {
 }
 
 func newVersion(p *engine.Policy) *version {
-	v := &version{Policy: p, inputs: p.Inputs(), guarded: &guard.Policy{}}
+	v := &version{Policy: p, inputs: p.Inputs(), guarded: &guard.Policy{Derived: p.Derived}}
 	for i := range p.Rules {
 		rule := &p.Rules[i]
 		v.guarded.Rules = append(v.guarded.Rules, guard.Rule{Rule: rule.Rule, Public: rule.Public, CostField: rule.CostField})

@@ -63,6 +63,11 @@ func (b *Binding[R]) bindEstimates(config *Config[R]) error {
 // bindFields passes over the fields and estimates that the policy does not read, since the
 // next edit of its file may.
 func (b *Binding[R]) bindFields(config *Config[R]) error {
+	for _, name := range config.names() {
+		if source, derived := find(b.Derived, name); derived {
+			return invalidf("the policy derives field %q from %q, and would ignore the program's value: supply %[2]q instead", strings.ToLower(name), source)
+		}
+	}
 	for _, input := range b.Inputs {
 		field, err := config.fieldFor(input)
 		if err != nil {

@@ -57,12 +57,18 @@ func (g *Guard[R]) Follow(live *Live, config Config[R]) error {
 // Binding returns what to judge one request by.
 func (g *Guard[R]) Binding() *Binding[R] { return g.binding.Load() }
 
-func (c *Config[R]) validate() error {
+// names returns those of the fields and estimates, sorted.
+func (c *Config[R]) names() []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(c.Fields)), maps.Keys(c.Estimates))
 	slices.Sort(names)
+	return names
+}
+
+func (c *Config[R]) validate() error {
+	names := c.names()
 	for i, name := range names {
 		if containsName(names[:i], name) {
-			return invalidf("%q is given twice among the fields and estimates, in which case does not count: remove one", name)
+			return invalidf("%q is given twice among the fields and estimates, whose names match in any case: remove one", name)
 		}
 	}
 	for name, estimate := range c.Estimates {

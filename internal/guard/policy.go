@@ -15,9 +15,11 @@ import (
 type Policy struct {
 	Limiter *rollcap.Limiter
 	Rules   []Rule
-	// Inputs and NewChecker are set only for a policy from a file.
+	// The rest is set only for a policy from a file.
 	Inputs     []Input
 	NewChecker func() Checker
+	// Derived has the source of each derived field, by the field's name.
+	Derived map[string]string
 }
 
 // A Rule is a limiter's rule, with the settings that a file can add.

@@ -99,6 +99,10 @@ func (p *Policy) declare(d declaration) error {
 	if d.From == "" {
 		return err
 	}
+	if p.Derived == nil {
+		p.Derived = map[string]string{}
+	}
+	p.Derived[d.Name] = d.From
 	for i := range p.Rules {
 		for _, number := range []*string{&p.Rules[i].CostField, &p.Rules[i].LimitFrom} {
 			if d.Named(*number) {

@@ -27,6 +27,8 @@ type Policy struct {
 	Domains []string
 	// ProxySets names the header fields that a proxy overwrites, so that no client can set them.
 	ProxySets []string
+	// Derived has the source of each derived field, by the field's name.
+	Derived map[string]string
 	// Amend, if set, has the last word on each claim that has a key: it gives the claim's Since,
 	// and may give its Limit. It is where a server applies what operators have set at run time, on
 	// its own copy of the Policy.
