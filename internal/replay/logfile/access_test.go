@@ -43,6 +43,18 @@ func TestAccessLogs(t *testing.T) {
 			"\n192.0.2.1 - -" + stamp + `site.test "GET /c HTTP/1.1" 202 1` +
 			"\n192.0.2.1 - -" + stamp + `"site.test" "-" 400 1`, fields("vhost", "path", "status"),
 			lines(`1 5000000 ["site.test" "/a" "200"] 1`, `2 5000000 ["" "/b" "201"] 1`, `3 5000000 ["site.test" "/c" "202"] 1`, `4 5000000 ["site.test" "" "400"] 1`)},
+		{"fields that look a little like a request", "192.0.2.1 - -" + stamp + `"ABC Browser 1.0" "PATCH /a HTTP/1.1" 200 1` +
+			"\n192.0.2.1 - -" + stamp + `"-" "M-SEARCH * HTTP/1.1" 201 1` +
+			"\n192.0.2.1 - -" + stamp + `"Mozilla/5.0 (X11; Linux)" "-" 400 1` +
+			"\n192.0.2.1 - -" + stamp + `"-" "-" 408 1` +
+			"\n192.0.2.1 - -" + stamp + `"-" "400" "1"`, fields("method", "path", "status"),
+			lines(`1 5000000 ["PATCH" "/a" "200"] 1`, `2 5000000 ["M-SEARCH" "*" "201"] 1`, `3 5000000 ["" "" "400"] 1`, `4 5000000 ["" "" "408"] 1`, `5 5000000 ["" "" "400"] 1`)},
+		{"not HTTP, with spaces", "192.0.2.1 - -" + stamp + `"\x16\x03 p\xF0 x" 400 0`, fields("method", "path"), lines(`1 5000000 ["" ""] 1`)},
+		{"odd requests", "192.0.2.1 - -" + stamp + `"get /a b HTTP/1.0"` + "\n192.0.2.1 - -" + stamp + `"GET /old"` +
+			"\n192.0.2.1 - -" + stamp + `"CONNECT site.test:443 HTTP/1.1"`, fields("method", "url"),
+			lines(`1 5000000 ["get" "/a b"] 1`, `2 5000000 ["GET" "/old"] 1`, `3 5000000 ["CONNECT" "site.test:443"] 1`)},
+		{"open bracket in a name", "192.0.2.1 - a [b" + stamp + `"-"`, fields("user"), lines(`1 5000000 ["a [b"] 1`)},
+		{"time before the client", "1970-01-01T00:00:05.000000000Z " + common, fields("ip"), lines(`1 5000000 ["192.0.2.1"] 1`)},
 		{"colours", "192.0.2.1 - -" + stamp + "\"\x1b[1;33mGET /a HTTP/1.1\x1b[0m\" 404 -", fields("method"), lines(`1 5000000 ["GET"] 1`)},
 		{"quoted status", "192.0.2.1 - -" + stamp + `"GET /a HTTP/1.1" "200" "1"`, fields("path", "status"), lines(`1 5000000 ["/a" "200"] 1`)},
 		{"field before the status", "192.0.2.1 - -" + stamp + `"GET /a HTTP/1.1" TLSv1.3 200 1`, fields("status"), lines(`1: *damaged*"status"*--pattern`)},

@@ -59,6 +59,8 @@ var accessLogRest = [][]string{
 		` "<vhost:host>" "<request>"`,
 		` "<_>" "<request:request>"`,
 		` "<_>" "<_>" "<request:request>"`,
+		// No request line was found, so the request is not HTTP.
+		` "<_>" "<request:nonumber>"`,
 		` "<request>"`,
 		` <vhost:host> "<request>"`,
 	},

@@ -185,30 +185,9 @@ func (r *lineReader) damage(section int) error {
 	return fmt.Errorf("the line is cut off or damaged in or after its field %q; if that is its format, describe it with --pattern", r.names[first.part])
 }
 
-// splitRequest reads "GET /path?query HTTP/1.1". Servers also log requests that
-// are not HTTP; those have none of these parts.
+// splitRequest sets the parts of the request line.
 func (r *lineReader) splitRequest() {
-	method, url := cutWord(strings.TrimSpace(r.parts[r.request]))
-	protocol := ""
-	if space := strings.LastIndexByte(url, ' '); space >= 0 {
-		url, protocol = url[:space], url[space+1:]
-	}
-	if url == "" {
-		method = ""
-	}
+	method, url, protocol := splitRequestLine(r.parts[r.request])
 	r.parts[partMethod], r.parts[partURL], r.parts[partProtocol] = method, url, protocol
 	r.parts[partPath], r.parts[partQuery] = splitURL(url)
-}
-
-// splitURL drops the scheme and the host, which load balancers and HTTP/2 put first.
-func splitURL(url string) (path, query string) {
-	path, query, _ = strings.Cut(url, "?")
-	scheme, rest, hasHost := strings.Cut(path, "://")
-	if !hasHost || strings.IndexByte(scheme, '/') >= 0 {
-		return path, query
-	}
-	if slash := strings.IndexByte(rest, '/'); slash >= 0 {
-		return rest[slash:], query
-	}
-	return "/", query
 }

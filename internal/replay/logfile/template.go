@@ -42,6 +42,7 @@ const (
 	kindAddresses // a list that starts with an address
 	kindBare      // a list that starts with an address that has no port, so is no server's
 	kindRequest   // a quoted request line
+	kindNoNumber  // quoted text that does not start with a digit, so is no status
 	kindText      // anything, up to the first place where the rest matches
 	kindLongText  // anything, up to the last such place
 	kindRest      // the rest of the line
@@ -49,7 +50,8 @@ const (
 
 var partKinds = map[string]partKind{
 	"number": kindNumber, "time": kindTime, "peer": kindPeer, "host": kindHost, "list": kindList,
-	"addresses": kindAddresses, "bare": kindBare, "request": kindRequest, "text": kindText, "longtext": kindLongText, "rest": kindRest,
+	"addresses": kindAddresses, "bare": kindBare, "request": kindRequest, "nonumber": kindNoNumber,
+	"text": kindText, "longtext": kindLongText, "rest": kindRest,
 }
 
 // compileTemplate adds the names of the template's parts to names, if they are new.
@@ -176,10 +178,15 @@ func (s *step) cut(text string, at int) (value string, end int) {
 		return s.value, at
 	case kindRest:
 		return text[at:], len(text)
-	case kindQuoted, kindRequest:
+	case kindQuoted, kindRequest, kindNoNumber:
 		end = quotedEnd(text, at)
-		value = text[at:end]
-		ok = s.kind == kindQuoted || isRequestLine(value)
+		value, ok = text[at:end], true
+		switch s.kind {
+		case kindRequest:
+			ok = isRequestLine(value)
+		case kindNoNumber:
+			ok = value == "" || !decimal.IsDigit(value[0])
+		}
 	case kindNumber:
 		for end = at; end < len(text) && isNumberByte(text[end]); {
 			end++
@@ -188,7 +195,7 @@ func (s *step) cut(text string, at int) (value string, end int) {
 	case kindTime:
 		end = indexFrom(text[:min(len(text), at+longestTime)], at, s.until[0])
 		value = text[at:end]
-		ok = len(value) >= len("2/Jan/2006:15:04") && strings.IndexByte(value, ':') >= 0
+		ok = len(value) >= len("2/Jan/2006:15:04") && strings.IndexByte(value, ':') >= 0 && strings.IndexByte(value, '[') < 0
 	default:
 		end = s.wordEnd(text, at)
 		value, ok = text[at:end], end > at
@@ -241,15 +248,6 @@ func isNumberByte(c byte) bool {
 	return decimal.IsDigit(c) || c == '-' || c == '.' || c == '/' || c == '+'
 }
 
-// isRequestLine reports whether text starts with a method and a space.
-func isRequestLine(text string) bool {
-	end := 0
-	for end < len(text) && 'A' <= text[end] && text[end] <= 'Z' {
-		end++
-	}
-	return end >= len("GET") && end < len(text) && text[end] == ' '
-}
-
 // withoutPort reads 192.0.2.1:80, [2001:db8::1]:80 or 2001:db8::1:80.
 func withoutPort(text string) (address string, ok bool) {
 	colon := strings.LastIndexByte(text, ':')
@@ -263,7 +261,7 @@ func withoutPort(text string) (address string, ok bool) {
 // isAddress tells an address, which may have a port, from a name.
 func isAddress(text string) bool {
 	if strings.Count(text, ":") > 1 {
-		return true
+		return !startsLikeRFC3339(text)
 	}
 	for i := range len(text) {
 		if !decimal.IsDigit(text[i]) && text[i] != '.' && text[i] != ':' {
