@@ -104,16 +104,25 @@ func (f *logFlags) setTimes(options *logfile.Options) (err error) {
 	return nil
 }
 
-func (f *logFlags) setFields(options *logfile.Options) error {
-	for _, text := range f.where {
+// parseConditions reads the values of --where or --count.
+func parseConditions(flag string, texts []string) (conditions []logfile.Condition, err error) {
+	for _, text := range texts {
 		condition, err := logfile.ParseCondition(text)
 		if err != nil {
-			return fmt.Errorf("--where: %w", err)
+			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
-		if slices.ContainsFunc(options.Where, func(c logfile.Condition) bool { return strings.EqualFold(c.Field, condition.Field) }) {
-			return fmt.Errorf("--where names %q twice: list its values in one, as in status=401,403", condition.Field)
+		if slices.ContainsFunc(conditions, func(c logfile.Condition) bool { return strings.EqualFold(c.Field, condition.Field) }) {
+			return nil, fmt.Errorf("%s names %q twice: list its values in one, as in status=401,403", flag, condition.Field)
 		}
-		options.Where = append(options.Where, condition)
+		conditions = append(conditions, condition)
+	}
+	return conditions, nil
+}
+
+func (f *logFlags) setFields(options *logfile.Options) (err error) {
+	options.Where, err = parseConditions("--where", f.where)
+	if err != nil {
+		return err
 	}
 	options.Sources = make(map[string]string)
 	for _, text := range f.sources {

@@ -98,3 +98,30 @@ func TestLogFlagsExplainEachMistake(t *testing.T) {
 		}
 	}
 }
+
+func TestFlagsForDatesMustHaveAUse(t *testing.T) {
+	for _, c := range []struct{ log, flag, want string }{
+		{"time\n2026-03-02 09:00\n", "--year=2020", "--year 2020 has no use"},
+		{"time\n2026-03-02 09:00\n", "--date-order=dmy", "--date-order dmy has no use"},
+		{"time\n2026-03-02 09:00\nMar 2 09:00\n", "--year=2020", ""},
+		{"time\n2026-03-02 09:00\n02/03/2026 09:00\n", "--date-order=dmy", ""},
+		{"time\n", "--year=2020", ""},
+	} {
+		status, _, stderr := call(c.log, "replay", "--rule=1/1m", c.flag)
+		if (status == 0) != (c.want == "") || !strings.Contains(stderr, c.want) {
+			t.Errorf("%s on %q: status %d, stderr %q; want %q", c.flag, c.log, status, stderr, c.want)
+		}
+	}
+}
+
+func TestMessagesAboutALogSayWhereToLookAndWhatToDo(t *testing.T) {
+	for _, c := range []struct{ log, want string }{
+		{`{"ts":1,"msg":"starting"}` + "\n" + `{"ts":2,"ip":"192.0.2.1"}`, "--skip-bad"},
+		{"Mar  2 09:00:01 gate cron[1]: starting\n", "stdin: line 1: "},
+	} {
+		status, _, stderr := call(c.log, "replay", "--rule=ip=1/1m")
+		if status != exitFailure || !strings.Contains(stderr, c.want) {
+			t.Errorf("%q: status %d, stderr %q; want %q", c.log, status, stderr, c.want)
+		}
+	}
+}

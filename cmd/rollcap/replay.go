@@ -9,7 +9,6 @@ import (
 
 	"github.com/rollcap/rollcap/cmd/rollcap/internal/procmem"
 	"github.com/rollcap/rollcap/internal/replay"
-	"github.com/rollcap/rollcap/internal/replay/logfile"
 )
 
 type replayFlags struct {
@@ -97,12 +96,9 @@ func (f *replayFlags) resolve(command *cobra.Command) (err error) {
 	if f.top < 0 {
 		return fmt.Errorf("--top %d: want 0 or more", f.top)
 	}
-	for _, text := range f.count {
-		condition, err := logfile.ParseCondition(text)
-		if err != nil {
-			return fmt.Errorf("--count: %w", err)
-		}
-		f.options.Count = append(f.options.Count, condition)
+	f.options.Count, err = parseConditions("--count", f.count)
+	if err != nil {
+		return err
 	}
 	f.options.Policy, err = f.policy()
 	if err != nil {

@@ -57,6 +57,13 @@ func TestEveryCountMustMatch(t *testing.T) {
 	}
 }
 
+func TestCountNamesAFieldOnce(t *testing.T) {
+	status, _, stderr := call(logins, "replay", "--rule=user=2/1m", "--count=result=ok", "--count=result=failed")
+	if status != exitUsage || !strings.Contains(stderr, `--count names "result" twice`) {
+		t.Errorf("status %d, stderr %q", status, stderr)
+	}
+}
+
 func TestMistakesInCount(t *testing.T) {
 	for _, c := range []struct {
 		count, want string

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -53,6 +54,8 @@ func (b *batch) parse(t *requestTable, skipBad bool) error {
 		case err == nil:
 			b.addRows(t, record, uint32(line))
 			rows++
+		case !skipBad && errors.Is(err, policy.ErrMissingField):
+			return &logfile.LineError{Line: record.Line, Err: fmt.Errorf("%w; to leave out such lines, pass --skip-bad", err)}
 		case !skipBad || errors.Is(err, logfile.ErrLayout):
 			return &logfile.LineError{Line: record.Line, Err: err}
 		default:

@@ -31,13 +31,7 @@ func load(ctx context.Context, paths []string, options Options, keepLines bool) 
 		return nil, err
 	}
 	l := loader{requestTable: t, options: options, logs: logs}
-	for _, path := range paths {
-		if err := l.readPath(ctx, path); err != nil {
-			return nil, withFileName(l.fileName(), err)
-		}
-	}
-	t.passedOver, err = logs.Finish()
-	if err := cmp.Or(err, t.checkLoaded()); err != nil {
+	if err := l.readAll(ctx, paths); err != nil {
 		return nil, err
 	}
 	for i := range t.columns {
@@ -111,6 +105,27 @@ type loader struct {
 }
 
 func (l *loader) fileName() string { return l.files[len(l.files)-1].name }
+
+// readAll reads the logs, and then makes the checks that need them all.
+func (l *loader) readAll(ctx context.Context, paths []string) (err error) {
+	var firstUnread string
+	for _, path := range paths {
+		if err := l.readPath(ctx, path); err != nil {
+			return withFileName(l.fileName(), err)
+		}
+		if firstUnread == "" && l.logs.HasUnreadLog() {
+			firstUnread = l.fileName()
+		}
+	}
+	l.passedOver, err = l.logs.Finish()
+	if _, isOnLine := errors.AsType[*logfile.LineError](err); isOnLine {
+		return withFileName(firstUnread, err)
+	}
+	if err := cmp.Or(err, l.checkLoaded()); err != nil || l.requests == 0 {
+		return err
+	}
+	return l.logs.CheckDateOptions()
+}
 
 func (l *loader) readPath(ctx context.Context, path string) error {
 	if path == Stdin {

@@ -78,6 +78,9 @@ func (b *Block) Records() iter.Seq[*Record] {
 			b.set.records.Add(int64(records))
 			b.set.otherLines.Add(int64(otherLines))
 			b.set.leftOut.Add(int64(leftOut))
+			if b.parser != nil {
+				b.set.noteDates(&b.parser.times)
+			}
 		}()
 		if b.parser != nil {
 			b.parser.times.years = b.years

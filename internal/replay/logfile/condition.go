@@ -7,7 +7,7 @@ import (
 )
 
 // A Condition holds for the requests whose field has one of some values, as the log
-// spells them. An empty value stands for a missing one.
+// spells them. An empty value and a lone - stand for a missing one.
 type Condition struct {
 	Field  string
 	Values []string
@@ -27,7 +27,9 @@ func ParseCondition(text string) (Condition, error) {
 }
 
 // Matches reports whether the condition holds for a value of its field.
-func (c Condition) Matches(value string) bool { return slices.Contains(c.Values, value) }
+func (c Condition) Matches(value string) bool {
+	return slices.Contains(c.Values, value) || value == "" && slices.Contains(c.Values, "-")
+}
 
 // String returns what [ParseCondition] reads.
 func (c Condition) String() string { return c.Field + "=" + strings.Join(c.Values, ",") }

@@ -13,3 +13,10 @@ func TestParseCondition(t *testing.T) {
 		}
 	}
 }
+
+func TestADashInAConditionMatchesAMissingValue(t *testing.T) {
+	options := fields("n")
+	options.Where = []Condition{{"user", []string{"-", "kai"}}}
+	runLogCases(t, []logCase{{"csv", "time,n,user\n1,a,-\n2,b,kai\n3,c,mira", options,
+		lines(`2 1000000 ["a"] 1`, `3 2000000 ["b"] 1`, "passed over 0 and 1")}})
+}

@@ -25,6 +25,8 @@ var wholeLayouts = []string{
 type dateCache struct {
 	order     DateOrder
 	midnights map[string]int64
+	// usedOrder says that some date was of the kind that an order is for.
+	usedOrder bool
 }
 
 // lookUp returns the start of a date in UTC, in Unix microseconds.
@@ -33,6 +35,8 @@ func (c *dateCache) lookUp(date string) (int64, error) {
 	if midnight, ok := c.midnights[date]; ok {
 		return midnight, nil
 	}
+	_, isNumeric := parseNumericDate(date)
+	c.usedOrder = c.usedOrder || isNumeric
 	midnight, err := parseDate(date, c.order)
 	if err != nil {
 		return 0, err

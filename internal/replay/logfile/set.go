@@ -26,6 +26,8 @@ type Set struct {
 	present []atomic.Bool
 
 	records, otherLines, leftOut atomic.Int64
+	// usedYear and usedOrder say that some date had no year, or was all numbers.
+	usedYear, usedOrder atomic.Bool
 }
 
 // NewSet fails if the options give a source for a field that they do not read.
@@ -67,6 +69,32 @@ func (s *Set) noteFields(b binding) {
 		}
 	}
 }
+
+// noteDates records which kinds of date a parser has read.
+func (s *Set) noteDates(p *timeParser) {
+	if p.years.used {
+		s.usedYear.Store(true)
+	}
+	if p.dates.usedOrder {
+		s.usedOrder.Store(true)
+	}
+}
+
+// CheckDateOptions is called once some requests have been read from the logs. It fails
+// if no time in them had a use for the options' year or date order.
+func (s *Set) CheckDateOptions() error {
+	switch {
+	case s.plan.Year != 0 && !s.usedYear.Load():
+		return fmt.Errorf("--year %d has no use, since every request's time has its own year; leave it out", s.plan.Year)
+	case s.plan.DateOrder != "" && !s.usedOrder.Load():
+		return fmt.Errorf("--date-order %s has no use, since no request has a date like 01/02/2024; leave it out", s.plan.DateOrder)
+	}
+	return nil
+}
+
+// HasUnreadLog reports whether a log so far started in no known format. [Set.Finish]
+// gives the first such log's cause as a [LineError] if no log has a request.
+func (s *Set) HasUnreadLog() bool { return s.unread != nil }
 
 // PassedOver counts what was in the logs, was not bad, and is not replayed.
 type PassedOver struct {
