@@ -4,6 +4,7 @@ package integration_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -45,6 +46,18 @@ func (f fleet) restart() {
 	}
 }
 
+// refuseOthers has 500 accounts refused, each for a cost that is over the limit.
+func (s *consoleServer) refuseOthers() {
+	s.t.Helper()
+	for i := range 500 {
+		body := fmt.Appendf(nil, `{"fields": {"account": "other%d", "ip": "192.0.2.9"}, "cost": 4}`, i)
+		status, reply := s.send(http.MethodPost, "/v1/policies/login/allow", body, clientHeader)
+		if status != http.StatusTooManyRequests {
+			s.t.Fatalf("status %d: %s", status, reply)
+		}
+	}
+}
+
 func consoleAcrossAFleet(t *testing.T, b browser, store string) {
 	f := startFleet(t, b, "--store", store, "--secret", "a secret that both instances have")
 	f.unblocksByAccountAlone()
@@ -63,11 +76,11 @@ func (f fleet) unblocksByAccountAlone() {
 	for _, s := range f.both() {
 		s.write("policies.yaml", strings.Replace(fleetPolicies, "limit: 3", "limit: 2", 1))
 	}
-	for i := range 500 {
-		f.one.post("login", "allow", fieldValues{"account": "other", "ip": fmt.Sprintf("10.0.%d.%d", i/250, i%250)})
-	}
-	f.awaitText("#recent .refusal", "other")
 	f.lookUp(fieldValues{"account": "kai"}, "Banned for")
+	f.one.refuseOthers()
+	f.awaitText("#recent .refusal", "other499")
+	f.lookUp(fieldValues{"account": "kai"})
+	f.await(`/^(Banned|Cannot tell without)/.test(document.querySelector(".verdict")?.textContent)`)
 
 	// This one is locked out without a refusal, so no list has the address.
 	f.two.expectAllow("login", kim, 200, 200)
@@ -97,10 +110,7 @@ func (f fleet) ranksRefusals() {
 	f.two.expectAllow("api", fieldValues{"user": "both"}, refused(4)...)
 	f.one.expectAllow("api", fieldValues{"user": "one"}, refused(6)...)
 	f.two.expectAllow("api", fieldValues{"user": "two"}, refused(5)...)
-	// A busy policy does not empty another's lists.
-	for i := range 300 {
-		f.two.post("login", "allow", fieldValues{"account": "other", "ip": fmt.Sprintf("10.1.%d.%d", i/250, i%250)})
-	}
+	f.two.refuseOthers() // A busy policy does not empty another's lists.
 	rows := func(list string) string {
 		return fmt.Sprintf(`[...document.querySelectorAll("#%s .refusal")].map(row => row.textContent.match(/^\w+|\d+ times/g).join(" ")).join(", ")`, list)
 	}
