@@ -90,7 +90,7 @@ func (g *Guard) admit(ctx context.Context, b *binding, call Call, reserve bool, 
 	work.call = incoming{ctx, call}
 	err := g.fillChecks(b, work)
 	if err == nil {
-		err = b.Limiter.Do(ctx, rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result)
+		err = b.Judge(ctx, rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result, &work.scratch)
 	}
 	if err != nil {
 		return g.fail(ctx, call, err)

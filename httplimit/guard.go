@@ -147,7 +147,7 @@ func (g *Guard) admit(b *binding, w http.ResponseWriter, r *http.Request, given 
 	work.request.given = append(work.request.given, given...)
 	err := g.fillChecks(b, work)
 	if err == nil {
-		err = b.Limiter.Do(r.Context(), rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result)
+		err = b.Judge(r.Context(), rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result, &work.scratch)
 	}
 	if err == nil && work.result.Degraded {
 		guard.LogDegraded(r.Context(), &g.core.Faults, &work.result.Decision)

@@ -133,5 +133,6 @@ func (l *Limiter) decide(ctx context.Context, fields Fields, request rollcap.Req
 	if err := v.guarded.Limiter.WithID(l.id).Do(ctx, request, &result); err != nil {
 		return Decision{}, rollcap.Reservation{}, err
 	}
+	v.correctWaits(ctx, request.Checks, &result, values, l.cost)
 	return v.decision(request.Checks, &result, l.explain), result.Reservation, nil
 }

@@ -21,6 +21,8 @@ type shared struct {
 	live    *guard.Live
 	// watcher is nil unless the limiter follows a file.
 	watcher *watcher
+	// operators is nil unless the store is shared.
+	operators *follower
 
 	mu   sync.Mutex // guards the rest
 	logs store.Store
@@ -32,14 +34,19 @@ type shared struct {
 }
 
 func open(ctx context.Context, p *engine.Policy, logs store.Store) (*Limiter, error) {
-	s := &shared{logs: logs, retired: map[*rollcap.Limiter]*time.Timer{}}
+	operators, err := follow(ctx, logs)
+	if err != nil {
+		return nil, err
+	}
+	s := &shared{logs: logs, operators: operators, retired: map[*rollcap.Limiter]*time.Timer{}}
 	if logs == nil {
 		s.own = rollcap.NewMemoryStore(rollcap.DefaultMemoryCap)
 		s.logs = s.own
 	}
-	v := newVersion(p)
+	v := newVersion(p, s.operators)
 	if err := s.openLimiter(ctx, v); err != nil {
 		s.closeOwnStore()
+		operators.release()
 		return nil, err
 	}
 	s.current.Store(v)
@@ -72,7 +79,7 @@ func (s *shared) replace(ctx context.Context, p *engine.Policy) (storeFailed boo
 	if s.closed {
 		return false, rollcap.ErrClosed
 	}
-	next := newVersion(p)
+	next := newVersion(p, s.operators)
 	err = s.live.Replace(next.guarded, func() error {
 		err := s.openLimiter(ctx, next)
 		storeFailed = err != nil
@@ -97,6 +104,9 @@ func (s *shared) close() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !s.closed {
+		s.operators.release()
+	}
 	s.closed = true
 	err := s.current.Load().guarded.Limiter.Close()
 	for old, timer := range s.retired {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -9,6 +10,7 @@ import (
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/guard"
 	engine "github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
 // A version is a policy as one reading of its file had it.
@@ -17,10 +19,16 @@ type version struct {
 	inputs []engine.Field
 	// guarded is the same policy for the middleware, and has its limiter once it is open.
 	guarded *guard.Policy
+	// operated is nil unless operators can set overrides on the store.
+	operated *operator.Policy
 }
 
-func newVersion(p *engine.Policy) *version {
+func newVersion(p *engine.Policy, operators *follower) *version {
 	v := &version{Policy: p, inputs: p.Inputs(), guarded: &guard.Policy{Derived: p.Derived}}
+	if operators != nil {
+		v.operated = operators.desk.View(p)
+		v.Policy = v.operated.Amended()
+	}
 	for i := range p.Rules {
 		rule := &p.Rules[i]
 		v.guarded.Rules = append(v.guarded.Rules, guard.Rule{Rule: rule.Rule, Public: rule.Public, CostField: rule.CostField})
@@ -88,7 +96,20 @@ func (v *version) newChecker() (checker guard.Checker) {
 		}
 		return checks, -1, nil
 	}
+	checker.CorrectWaits = func(ctx context.Context, checks []rollcap.Check, result *rollcap.Result, cost int) {
+		v.correctWaits(ctx, checks, result, values, cost)
+	}
 	return checker
+}
+
+// correctWaits makes a refusal's waits true where a run-time override ends before they do.
+func (v *version) correctWaits(ctx context.Context, checks []rollcap.Check, result *rollcap.Result, values engine.Values, cost int) {
+	if v.operated == nil {
+		return
+	}
+	v.operated.CorrectWaits(ctx, v.guarded.Limiter, checks, result, func(later *engine.Policy) ([]rollcap.Check, error) {
+		return later.AppendChecks(nil, values, cost)
+	})
 }
 
 func indexOfBadField(values engine.Values, err error) int {

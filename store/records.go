@@ -17,6 +17,15 @@ type RecordKeeper interface {
 	ListRecords(ctx context.Context, sets []*RecordSet) (now int64, err error)
 }
 
+// A SharedRecordKeeper is a [RecordKeeper] that several processes use at once. Package policy
+// applies the overrides and resets that a server has put in one.
+type SharedRecordKeeper interface {
+	RecordKeeper
+	// RecordSecret returns the secret that the store was opened with, if any. Whoever writes a
+	// record seals its value under that.
+	RecordSecret() []byte
+}
+
 // A RecordID names a record within its set.
 type RecordID [16]byte
 

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -141,13 +142,16 @@ func (b *Binding[R]) SetCosts(checks []rollcap.Check, request R, cost int) error
 type Scratch struct {
 	policy  *Policy
 	checker Checker
+	cost    int
 }
 
 // AppendChecks reads a request's fields, and appends the checks of a policy from a file.
+// Unless it fails, [Binding.Judge] must follow.
 func (b *Binding[R]) AppendChecks(dst []rollcap.Check, request R, cost int, s *Scratch) ([]rollcap.Check, error) {
 	if s.policy != b.Policy {
-		*s = Scratch{b.Policy, b.NewChecker()}
+		*s = Scratch{policy: b.Policy, checker: b.NewChecker()}
 	}
+	s.cost = cost
 	texts := s.checker.Texts
 	for i := range b.fields {
 		text, err := b.fields[i].Read(request)
@@ -159,11 +163,24 @@ func (b *Binding[R]) AppendChecks(dst []rollcap.Check, request R, cost int, s *S
 		}
 	}
 	checks, bad, err := s.checker.AppendChecks(dst, cost)
+	if err == nil {
+		return checks, nil
+	}
 	s.forgetTexts()
-	if err != nil && bad >= 0 {
+	if bad >= 0 {
 		err = b.fields[bad].Explain(request, err)
 	}
 	return checks, err
+}
+
+// Judge passes a request to the limiter. s is the one that its checks were made with, if any.
+func (b *Binding[R]) Judge(ctx context.Context, request rollcap.Request, result *rollcap.Result, s *Scratch) error {
+	err := b.Limiter.Do(ctx, request, result)
+	if err == nil && !result.Allowed && b.FromFile() {
+		s.checker.CorrectWaits(ctx, request.Checks, result, s.cost)
+	}
+	s.forgetTexts()
+	return err
 }
 
 // forgetTexts keeps one request's values out of the pool, and out of the next request.

@@ -48,6 +48,8 @@ type Checker struct {
 	Texts []*string
 	// AppendChecks reads those. With an error it returns the index of the input to blame, or -1.
 	AppendChecks func(dst []rollcap.Check, cost int) (checks []rollcap.Check, bad int, err error)
+	// CorrectWaits reads them too, to allow for the end of an override in a refusal's waits.
+	CorrectWaits func(ctx context.Context, checks []rollcap.Check, result *rollcap.Result, cost int)
 }
 
 // FromFile reports whether a request's checks come from its fields. Otherwise it has one

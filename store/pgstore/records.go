@@ -29,6 +29,9 @@ func (s *Store) ListRecords(ctx context.Context, sets []*store.RecordSet) (int64
 	return s.remote.ListRecords(ctx, sets)
 }
 
+// RecordSecret implements [store.SharedRecordKeeper], for package policy.
+func (s *Store) RecordSecret() []byte { return s.remote.RecordSecret() }
+
 // editRecordsSQL first writes the sets' versions, whose rows then keep other edits of those
 // sets waiting. A version outlasts its records by an hour. A record that is deleted is given
 // no life, and left for the sweeper.

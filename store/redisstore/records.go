@@ -28,6 +28,9 @@ func (s *Store) ListRecords(ctx context.Context, sets []*store.RecordSet) (int64
 	return s.ledgers.ListRecords(ctx, sets)
 }
 
+// RecordSecret implements [store.SharedRecordKeeper], for package policy.
+func (s *Store) RecordSecret() []byte { return s.ledgers.RecordSecret() }
+
 // recordSet returns the key of a set of records. All are in one slot, so that one script
 // call can reach any of them.
 func (l layout) recordSet(id remote.SetID) string {

@@ -122,9 +122,10 @@ func (d *Desk) repeat(ctx context.Context, every time.Duration, step func(contex
 		case <-time.After(every):
 		}
 		err := step(ctx)
-		if ctx.Err() == nil {
-			d.report(ctx, failure, err)
+		if ctx.Err() != nil || errors.Is(err, rollcap.ErrClosed) {
+			return
 		}
+		d.report(ctx, failure, err)
 	}
 }
 

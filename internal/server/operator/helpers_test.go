@@ -63,7 +63,7 @@ type instance struct {
 	*Policy
 	fleet   *fleet
 	t       *testing.T
-	amended policy.Policy
+	amended *policy.Policy
 	limiter *rollcap.Limiter
 	others  []*Policy
 }
@@ -83,8 +83,7 @@ func (in *instance) load(rules string, others ...string) {
 	file, err := policy.Parse("test", []byte("policies:\n  p: {rules: ["+rules+"]}\n  "+strings.Join(others, "\n  ")))
 	testkit.Must(in.t, err)
 	views := in.desk.Load(file.Policies)
-	in.Policy, in.others, in.amended = views[0], views[1:], *file.Policies[0]
-	in.amended.Amend = in.Amend
+	in.Policy, in.others, in.amended = views[0], views[1:], views[0].Amended()
 	limiter, err := in.amended.Open(in.t.Context(), in.fleet.Store, nil)
 	testkit.Must(in.t, err)
 	in.t.Cleanup(func() { limiter.Close() })

@@ -1,11 +1,9 @@
 package operator
 
 import (
-	"math"
 	"slices"
 	"time"
 
-	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
 )
 
@@ -24,16 +22,29 @@ func (d *Desk) Load(policies []*policy.Policy) []*Policy {
 	tallies := d.keepTallies(policies)
 	views := make([]*Policy, len(policies))
 	for i, described := range policies {
-		p := &Policy{desk: d, described: described, tally: tallies[described.Name]}
-		for j := range described.Rules {
-			index := d.indexOf(p.ruleName(j))
-			index.horizon.Store(max(index.horizon.Load(), horizonOf(&described.Rules[j])))
-			p.indexes = append(p.indexes, index)
-			p.keyNames = append(p.keyNames, described.Rules[j].KeyName())
-		}
-		views[i] = p
+		views[i] = d.View(described)
+		views[i].tally = tallies[described.Name]
 	}
 	return views
+}
+
+// View returns a view of a policy that applies overrides and resets, but counts no refusals.
+func (d *Desk) View(described *policy.Policy) *Policy {
+	p := &Policy{desk: d, described: described}
+	for i := range described.Rules {
+		index := d.indexOf(p.ruleName(i))
+		index.horizon.Store(max(index.horizon.Load(), horizonOf(&described.Rules[i])))
+		p.indexes = append(p.indexes, index)
+		p.keyNames = append(p.keyNames, described.Rules[i].KeyName())
+	}
+	return p
+}
+
+// Amended returns a copy of the policy whose claims have their overrides and resets.
+func (p *Policy) Amended() *policy.Policy {
+	amended := *p.described
+	amended.Amend = p.Amend
+	return &amended
 }
 
 func (p *Policy) ruleName(rule int) ruleName {
@@ -47,45 +58,6 @@ func (p *Policy) Amend(rule int, values policy.Values, key string) (limit *int, 
 		return nil, nil
 	}
 	return p.find(rule, values, key, 0).terms()
-}
-
-// MayOverride reports whether an override can have been applied to a check.
-func (p *Policy) MayOverride(check *rollcap.Check) bool {
-	return (check.Limit != nil || check.Skip) && p.indexes[p.described.RuleIndex(check.Rule)].hasHadOverride.Load()
-}
-
-// A Forecast amends claims as they will be amended at later times, if nothing new is set.
-type Forecast struct {
-	policy *Policy
-	// began and at are times by the store's clock.
-	began, at int64
-	// next is the first end among the overrides that have been applied since at was set.
-	next int64
-}
-
-// Forecast starts at the present.
-func (p *Policy) Forecast() *Forecast {
-	now := p.desk.clock.now()
-	return &Forecast{policy: p, began: now, at: now, next: math.MaxInt64}
-}
-
-// Amend is [Policy.Amend] at the forecast's time.
-func (f *Forecast) Amend(rule int, values policy.Values, key string) (limit *int, since *time.Time) {
-	found := f.policy.find(rule, values, key, f.at)
-	if found.override != nil {
-		f.next = min(f.next, found.override.until)
-	}
-	return found.terms()
-}
-
-// Advance moves on to when the first of the overrides that Amend has just applied will end, and
-// returns how long after the start that is. It returns [rollcap.Never] if there were none.
-func (f *Forecast) Advance() time.Duration {
-	if f.next == math.MaxInt64 {
-		return rollcap.Never
-	}
-	f.at, f.next = f.next, math.MaxInt64
-	return duration(f.at - f.began)
 }
 
 // HidesEntry reports whether a claim ignores an entry that was made so long ago.

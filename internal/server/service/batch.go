@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
 // MaxBatch is the most calls in a batch.
@@ -95,7 +96,7 @@ func (p *Policy) judgeTogether(ctx context.Context, calls []*Call) {
 
 // metOutage reports whether the store was unavailable for a call.
 func (c *Call) metOutage() bool {
-	return c.Result.Degraded || errors.Is(c.Err, rollcap.ErrUnavailable) || refusedUnjudged(&c.Result)
+	return c.Result.Degraded || errors.Is(c.Err, rollcap.ErrUnavailable) || operator.RefusedUnjudged(&c.Result)
 }
 
 // planRounds makes the calls' checks, and puts each valid call in the round after the

@@ -83,7 +83,7 @@ func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*p
 	next := &policySet{byName: make(map[string]*Policy, len(policies)), byDomain: map[string]*Policy{}, limiters: limiters}
 	desks := s.desk.Load(policies)
 	for i, described := range policies {
-		p := s.newPolicy(described, limiters[i], desks[i], old.byName[described.Name])
+		p := s.newPolicy(limiters[i], desks[i], old.byName[described.Name])
 		next.inOrder = append(next.inOrder, p)
 		next.byName[p.Name] = p
 		for _, domain := range p.Domains {

@@ -204,7 +204,7 @@ func (p *Policy) peek(ctx context.Context, rule int, claimIn func(*policy.Policy
 	if err := p.limiter.Do(ctx, rollcap.Request{Checks: checks, Peek: true}, &result); err != nil {
 		return nil, err
 	}
-	if result.Degraded || refusedUnjudged(&result) {
+	if result.Degraded || operator.RefusedUnjudged(&result) {
 		return nil, rollcap.ErrUnavailable
 	}
 	p.CorrectWaits(ctx, checks, &result, makeChecks)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
@@ -37,3 +38,8 @@ func (p *Policy) Overrides(ctx context.Context) ([]operator.Override, error) {
 
 // CountOverrides counts those that this instance applies.
 func (p *Policy) CountOverrides() int { return p.desk.CountOverrides() }
+
+// CorrectWaits makes a refusal's waits true where a run-time override ends before they do.
+func (p *Policy) CorrectWaits(ctx context.Context, checks []rollcap.Check, result *rollcap.Result, remake operator.CheckMaker) {
+	p.desk.CorrectWaits(ctx, p.limiter, checks, result, remake)
+}

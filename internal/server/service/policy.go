@@ -27,10 +27,8 @@ type Policy struct {
 }
 
 // newPolicy takes over the counts of old, which may be nil.
-func (s *Service) newPolicy(described *policy.Policy, limiter *rollcap.Limiter, desk *operator.Policy, old *Policy) *Policy {
-	amended := *described
-	amended.Amend = desk.Amend
-	p := &Policy{Policy: &amended, service: s, limiter: limiter, desk: desk, encoder: reply.NewDecisionEncoder(limiter.Rules())}
+func (s *Service) newPolicy(limiter *rollcap.Limiter, desk *operator.Policy, old *Policy) *Policy {
+	p := &Policy{Policy: desk.Amended(), service: s, limiter: limiter, desk: desk, encoder: reply.NewDecisionEncoder(limiter.Rules())}
 	p.failedLog.Logger, p.invalidLog.Logger, p.abandonedLog.Logger = s.logger, s.logger, s.logger
 	if s.timers != nil {
 		p.observe = s.timers.For(p.Name)

@@ -8,3 +8,6 @@ func (s Secret) RecordSet(name string) uint64 {
 	sum := s.derive("records", name)
 	return binary.BigEndian.Uint64(sum[:])
 }
+
+// Bytes returns a copy of the secret.
+func (s Secret) Bytes() []byte { return []byte(s.key) }

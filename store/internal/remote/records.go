@@ -69,3 +69,6 @@ func (s *Store) ListRecords(ctx context.Context, sets []*store.RecordSet) (int64
 	}
 	return now, nil
 }
+
+// RecordSecret implements [store.SharedRecordKeeper].
+func (s *Store) RecordSecret() []byte { return s.secret.Bytes() }

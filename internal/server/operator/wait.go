@@ -1,7 +1,8 @@
-package service
+package operator
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -17,15 +18,15 @@ type CheckMaker func(*policy.Policy) ([]rollcap.Check, error)
 //
 // A store gives the wait under the limits that it was asked about, which for a block is never.
 // So for each time at which an override ends, this peeks under the limits that will then apply.
-func (p *Policy) CorrectWaits(ctx context.Context, checks []rollcap.Check, result *rollcap.Result, remake CheckMaker) {
+func (p *Policy) CorrectWaits(ctx context.Context, limiter *rollcap.Limiter, checks []rollcap.Check, result *rollcap.Result, remake CheckMaker) {
 	if !p.mayHaveWrongWait(checks, result) {
 		return
 	}
-	forecast, later := p.desk.Forecast(), *p.Policy
-	later.Amend = forecast.Amend
-	storeDown := refusedUnjudged(result)
+	forecast, later := p.forecast(), *p.described
+	later.Amend = forecast.amend
+	storeDown := RefusedUnjudged(result)
 	// An override may have ended even since the checks were made.
-	for from := time.Microsecond; from != rollcap.Never && result.RetryAfter >= from; from = forecast.Advance() {
+	for from := time.Microsecond; from != rollcap.Never && result.RetryAfter >= from; from = forecast.advance() {
 		next, err := remake(&later)
 		if err != nil || len(next) != len(checks) {
 			return
@@ -36,7 +37,7 @@ func (p *Policy) CorrectWaits(ctx context.Context, checks []rollcap.Check, resul
 		checks = next
 		var peeked rollcap.Result
 		if !storeDown {
-			err := p.limiter.Do(ctx, rollcap.Request{Checks: checks, Peek: true}, &peeked)
+			err := limiter.Do(ctx, rollcap.Request{Checks: checks, Peek: true}, &peeked)
 			storeDown = err != nil
 		}
 		if storeDown {
@@ -48,7 +49,7 @@ func (p *Policy) CorrectWaits(ctx context.Context, checks []rollcap.Check, resul
 
 func (p *Policy) mayHaveWrongWait(checks []rollcap.Check, result *rollcap.Result) bool {
 	for i := 0; !result.Allowed && i < len(checks); i++ {
-		if p.desk.MayOverride(&checks[i]) {
+		if p.mayOverride(&checks[i]) {
 			return true
 		}
 	}
@@ -60,9 +61,9 @@ func sameLimit(a, b rollcap.Check) bool {
 	return a.Skip == b.Skip && sameOwnLimit
 }
 
-// refusedUnjudged reports a refusal by a policy that fails open, of what can never fit. Without
+// RefusedUnjudged reports a refusal by a policy that fails open, of what can never fit. Without
 // its store, it cannot say when there will be room.
-func refusedUnjudged(result *rollcap.Result) bool {
+func RefusedUnjudged(result *rollcap.Result) bool {
 	return slices.ContainsFunc(result.Checks, func(s rollcap.Status) bool { return s.Refused && s.Remaining == 0 && s.NextFree == 0 })
 }
 
@@ -70,8 +71,8 @@ func refusedUnjudged(result *rollcap.Result) bool {
 func (p *Policy) leastWaits(checks []rollcap.Check) rollcap.Result {
 	result := rollcap.Result{Checks: make([]rollcap.Status, len(checks))}
 	for i, c := range checks {
-		limit := p.Rules[p.RuleIndex(c.Rule)].LimitOf(policy.Claim{Limit: c.Limit})
-		if isEnforced(c) && c.Cost > limit {
+		limit := p.described.Rules[p.described.RuleIndex(c.Rule)].LimitOf(policy.Claim{Limit: c.Limit})
+		if !c.Skip && !c.NoCost && !c.Shadow && c.Cost > limit {
 			result.RetryAfter, result.Checks[i].RetryAfter = rollcap.Never, rollcap.Never
 		}
 	}
@@ -92,4 +93,43 @@ func waitFrom(from time.Duration, result, peeked *rollcap.Result) {
 			s.NextFree = s.RetryAfter
 		}
 	}
+}
+
+// mayOverride reports whether an override can have been applied to a check.
+func (p *Policy) mayOverride(check *rollcap.Check) bool {
+	return (check.Limit != nil || check.Skip) && p.indexes[p.described.RuleIndex(check.Rule)].hasHadOverride.Load()
+}
+
+// A forecast amends claims as they will be amended at later times, if nothing new is set.
+type forecast struct {
+	policy *Policy
+	// began and at are times by the store's clock.
+	began, at int64
+	// next is the first end among the overrides that have been applied since at was set.
+	next int64
+}
+
+// forecast starts at the present.
+func (p *Policy) forecast() *forecast {
+	now := p.desk.clock.now()
+	return &forecast{policy: p, began: now, at: now, next: math.MaxInt64}
+}
+
+// amend is [Policy.Amend] at the forecast's time.
+func (f *forecast) amend(rule int, values policy.Values, key string) (limit *int, since *time.Time) {
+	found := f.policy.find(rule, values, key, f.at)
+	if found.override != nil {
+		f.next = min(f.next, found.override.until)
+	}
+	return found.terms()
+}
+
+// advance moves on to when the first of the overrides that amend has just applied will end, and
+// returns how long after the start that is. It returns [rollcap.Never] if there were none.
+func (f *forecast) advance() time.Duration {
+	if f.next == math.MaxInt64 {
+		return rollcap.Never
+	}
+	f.at, f.next = f.next, math.MaxInt64
+	return duration(f.at - f.began)
 }
