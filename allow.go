@@ -120,7 +120,7 @@ func (l *Limiter) judgeByPlan(ctx context.Context, op store.Op, at int64, keys [
 	}
 	if l.id != "" {
 		start := len(text)
-		text = l.appendIDKey(text, allowID, checks)
+		text = l.appendIDKey(text, allowID, l.id, checks)
 		checks = l.plan.AppendOnce(checks, unsafe.String(&text[start], len(text)-start))
 	}
 	call := store.Call{Checks: checks, At: at, Op: op}

@@ -159,7 +159,7 @@ func (l *Limiter) appendChecks(checks []store.Check, request *Request) ([]store.
 	if err := l.validateID(); err != nil {
 		return nil, err
 	}
-	key := l.appendIDKey(make([]byte, 0, maxPlainIDKey), idKind(request), checks)
+	key := l.appendIDKey(make([]byte, 0, maxPlainIDKey), idKind(request), l.id, checks)
 	return l.plan.AppendOnce(checks, string(key)), nil
 }
 

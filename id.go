@@ -46,6 +46,7 @@ const (
 	reserveID = 'r'
 	chargeID  = 'c'
 	settleID  = 's'
+	probeID   = 'p'
 	// hashedID starts the key of any kind that was too long.
 	hashedID = '#'
 )
@@ -63,7 +64,7 @@ func idKind(request *Request) byte {
 // appendIDKey appends the key under which a request with an id is remembered. It covers the
 // rule, key and cost of each enforced check, in an order that reordering the rules keeps.
 // If none is enforced it covers the shadows, so that a sharded store can keep it beside them.
-func (l *Limiter) appendIDKey(dst []byte, kind byte, checks []store.Check) []byte {
+func (p *policy) appendIDKey(dst []byte, kind byte, id string, checks []store.Check) []byte {
 	onlyShadows := true
 	for i := range checks {
 		onlyShadows = onlyShadows && checks[i].Shadow
@@ -76,13 +77,13 @@ func (l *Limiter) appendIDKey(dst []byte, kind byte, checks []store.Check) []byt
 	}
 	slices.SortFunc(covered, func(i, j int) int {
 		a, b := &checks[i], &checks[j]
-		return cmp.Or(cmp.Compare(l.rules[a.Rule].Name, l.rules[b.Rule].Name), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(p.rules[a.Rule].Name, p.rules[b.Rule].Name), cmp.Compare(a.Key, b.Key))
 	})
 	start := len(dst)
-	dst = appendText(append(dst, kind), l.id)
+	dst = appendText(append(dst, kind), id)
 	for _, i := range covered {
 		c := &checks[i]
-		dst = appendText(appendText(dst, l.rules[c.Rule].Name), c.Key)
+		dst = appendText(appendText(dst, p.rules[c.Rule].Name), c.Key)
 		dst = binary.AppendUvarint(dst, uint64(c.Cost))
 	}
 	if len(dst)-start <= maxPlainIDKey {

@@ -47,6 +47,9 @@ type policy struct {
 
 const fewRules = 8
 
+// isHidden reports whether an index into the plan's rules is that of ids or of bans.
+func (p *policy) isHidden(rule int) bool { return rule >= len(p.rules) }
+
 // Rules returns a copy of the limiter's rules.
 func (l *Limiter) Rules() []Rule { return slices.Clone(l.rules) }
 

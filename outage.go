@@ -67,7 +67,7 @@ func (f *fallback) decide(ctx context.Context, call *store.Call) error {
 	return f.ledger.Decide(ctx, call)
 }
 
-// watchStore has the store probed until it answers for the logs of a call that it has failed.
+// watchStore has the store probed until it can write beside the logs of a call that it has failed.
 func (p *policy) watchStore(failed *store.Call, isDown bool) {
 	f := p.fallback
 	f.mu.Lock()
@@ -79,24 +79,21 @@ func (p *policy) watchStore(failed *store.Call, isDown bool) {
 		return
 	}
 	f.probing = true
-	logs := make([]store.Log, len(failed.Checks))
-	for i := range logs {
-		logs[i] = store.Log{Rule: failed.Checks[i].Rule, Key: strings.Clone(failed.Checks[i].Key)}
+	var logs []store.Log
+	for i := range failed.Checks {
+		if c := &failed.Checks[i]; !p.isHidden(c.Rule) {
+			logs = append(logs, store.Log{Rule: c.Rule, Key: strings.Clone(c.Key)})
+		}
 	}
-	go p.probe(logs)
+	go p.probeUntilUp(logs)
 }
 
-const (
-	probeEvery = 250 * time.Millisecond
-	// probeTicket belongs to no reservation. Its refund goes the way of a write, to the
-	// same servers, and changes nothing.
-	probeTicket store.Ticket = math.MaxUint64
-)
+const probeEvery = 250 * time.Millisecond
 
-func (p *policy) probe(logs []store.Log) {
+func (p *policy) probeUntilUp(logs []store.Log) {
 	f := p.fallback
 	for {
-		err := p.ledger.Refund(context.Background(), probeTicket, logs)
+		err := p.probe(context.Background(), logs)
 		isDown := errors.Is(err, ErrUnavailable) && !p.closed.Load()
 		f.mu.Lock()
 		f.storeDown.Store(isDown)
@@ -107,4 +104,19 @@ func (p *policy) probe(logs []store.Log) {
 		}
 		time.Sleep(probeEvery)
 	}
+}
+
+// probe makes a call that reaches the servers of some logs, and charges none of them. It
+// records an id, because a store that has lost a replica can still answer a call that
+// writes nothing. On a store without ids, it refunds a ticket that no reservation has.
+func (p *policy) probe(ctx context.Context, logs []store.Log) error {
+	if !p.canSettle {
+		return p.ledger.Refund(ctx, math.MaxUint64, logs)
+	}
+	var checks []store.Check
+	for _, log := range logs {
+		checks = append(checks, store.Check{Log: log, Cost: 1, Limit: MaxLimit, Mode: store.CheckOnly})
+	}
+	checks = p.plan.AppendOnce(checks, string(p.appendIDKey(nil, probeID, "", checks)))
+	return p.ledger.Decide(ctx, &store.Call{Checks: checks, At: store.Clock})
 }

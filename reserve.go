@@ -78,8 +78,7 @@ func (r Reservation) Rules() []string { return r.ruleNames(nil) }
 // ruleNames names the rules of the chosen logs, or of all if chosen is nil.
 func (r Reservation) ruleNames(chosen []bool) (names []string) {
 	for i, log := range r.logs {
-		isHidden := log.Rule >= len(r.policy.rules)
-		if isHidden || chosen != nil && !chosen[i] {
+		if r.policy.isHidden(log.Rule) || chosen != nil && !chosen[i] {
 			continue
 		}
 		name := r.policy.rules[log.Rule].Name

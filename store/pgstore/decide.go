@@ -108,6 +108,20 @@ func (tx *transaction) decide(r *remote.Request) error {
 		return blockedError{lock}
 	}
 	decision.Decide(r.Call, logs, tx.now)
+	if r.Call.Repeated && r.Call.Op != store.Peek {
+		return logs[len(logs)-1].rewrite()
+	}
+	return nil
+}
+
+// rewrite has the commit store a log as it is. A repeat does that with its id, because the
+// call that it repeats may have failed while waiting for a synchronous standby, and only a
+// commit that writes waits for one.
+func (l checkedLog) rewrite() error {
+	if l.log.rowLock != nil {
+		return blockedError{l.log.rowLock}
+	}
+	l.log.setChanged(l.retain)
 	return nil
 }
 

@@ -5,6 +5,7 @@ package pgstore_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"sync"
@@ -223,4 +224,55 @@ func TestNoCancelRequestGoesToAPooler(t *testing.T) {
 	expectUnavailable(t, err)
 	testkit.Must(t, s.Close())
 	testkit.Must(t, open(t, pgtest.URL(relay.Address), longTimeout).Ping(t.Context()))
+}
+
+// loseStandby has every commit wait for a standby that is not there. It returns the first
+// key whose admission has failed for that, under an id that is the same as the key.
+func loseStandby(t *testing.T, server *pgtest.Server, l *rollcap.Limiter) string {
+	server.SQL("ALTER SYSTEM SET synchronous_standby_names = 'standby'")
+	server.SQL("SELECT pg_reload_conf()")
+	for i := 0; ; i++ { // until the setting applies
+		key := strconv.Itoa(i)
+		d, err := l.WithID(key).Allow(t.Context(), key)
+		if err != nil || d.Degraded {
+			return key
+		}
+	}
+}
+
+func TestARepeatWaitsForTheStandbyAsItsOriginalDid(t *testing.T) {
+	server := startServer(t)
+	l := hourly(t, open(t, server.URL, shortTimeout), 1)
+	key := loseStandby(t, server, l)
+	server.Await("count(*) = 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+	// The primary alone has the entry, so a failover would forget an admission.
+	_, err := l.WithID(key).Allow(t.Context(), key)
+	expectUnavailable(t, err)
+}
+
+func TestAFallbackLastsWhileTheStandbyIsLost(t *testing.T) {
+	server := startServer(t)
+	fallback := rollcap.NewMemoryStore(1 << 20)
+	defer fallback.Close()
+	rules := []rollcap.Rule{{Limit: 1, Window: time.Hour}}
+	l, err := rollcap.Open(t.Context(), rollcap.Config{Name: "p", Rules: rules, Store: open(t, server.URL, shortTimeout), Fallback: fallback})
+	testkit.Must(t, err)
+	defer l.Close()
+	loseStandby(t, server, l)
+	isBack := func() error {
+		d, err := l.Peek(t.Context(), "kai") // the store itself can answer this
+		if err == nil && d.Degraded {
+			return errors.New("it is judged locally")
+		}
+		return err
+	}
+	for range 40 {
+		time.Sleep(50 * time.Millisecond)
+		if isBack() == nil {
+			t.Fatal("calls went back to the store, where each admission waits out the timeout")
+		}
+	}
+	server.SQL("ALTER SYSTEM RESET synchronous_standby_names")
+	server.SQL("SELECT pg_reload_conf()")
+	testkit.Eventually(t, "the store's answer", isBack)
 }
