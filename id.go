@@ -83,8 +83,12 @@ func (p *policy) appendIDKey(dst []byte, kind byte, id string, checks []store.Ch
 	dst = appendText(append(dst, kind), id)
 	for _, i := range covered {
 		c := &checks[i]
+		cost := c.Cost
+		if c.Mode == store.CheckOnly {
+			cost = 0 // its Cost is only the room that it needs
+		}
 		dst = appendText(appendText(dst, p.rules[c.Rule].Name), c.Key)
-		dst = binary.AppendUvarint(dst, uint64(c.Cost))
+		dst = binary.AppendUvarint(dst, uint64(cost))
 	}
 	if len(dst)-start <= maxPlainIDKey {
 		return dst

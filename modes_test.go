@@ -137,3 +137,12 @@ func TestAFullStoreForgetsNoIDOrBanAndStillRefuses(t *testing.T) {
 		got(whole.WithID("first").Allow(ctx, "kai")).is(t, rollcap.Decision{Allowed: true, Repeated: true})
 	})
 }
+
+func TestAnEstimateOfNothingIsAnotherRequestThanOneOfAUnit(t *testing.T) {
+	l := newLimiter(t, userRule).WithID("1")
+	reserve := func(noCost bool) answer {
+		return do(t.Context(), l, rollcap.Request{Checks: []rollcap.Check{{Rule: "user", Key: "kai", Cost: 1, NoCost: noCost}}, Reserve: true})
+	}
+	reserve(true).allows(t, 2)
+	reserve(false).is(t, rollcap.Decision{Allowed: true, Remaining: 1})
+}

@@ -63,11 +63,18 @@ func (p *Policy) Decide(ctx context.Context, c *Call) error {
 func (p *Policy) judgeCall(ctx context.Context, c *Call) error {
 	err := p.judge(ctx, c.ID, c.Request, &c.Result)
 	if err == nil && !c.Result.Allowed {
-		p.CorrectWaits(ctx, c.Checks, &c.Result, func(later *policy.Policy) ([]rollcap.Check, error) {
-			return later.AppendChecks(nil, c.Values, c.Cost)
-		})
+		p.CorrectWaits(ctx, c.Checks, &c.Result, c.checksToPeek)
 	}
 	return err
+}
+
+// checksToPeek returns the checks for which a peek has the wait that the call would.
+func (c *Call) checksToPeek(p *policy.Policy) ([]rollcap.Check, error) {
+	checks, err := p.AppendChecks(nil, c.Values, c.Cost)
+	for i := 0; c.Reserve && i < len(checks); i++ {
+		checks[i].NoCost = false // a peek would skip it, but a reservation needs room for one unit
+	}
+	return checks, err
 }
 
 func (p *Policy) makeChecks(ctx context.Context, c *Call) (err error) {
