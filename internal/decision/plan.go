@@ -120,8 +120,10 @@ func (p *Plan) AppendCharge(dst []store.Check, c store.Check) []store.Check {
 
 // AppendSettle appends the check that puts a true cost, which may be 0, in place of an estimate.
 func (p *Plan) AppendSettle(dst []store.Check, c store.Check) []store.Check {
-	if p.own[c.Rule].chargeAfter && c.Cost > 0 {
-		return p.AppendCharge(dst, c) // there is no estimate, which a shadow would need to find
+	// A shadow replaces only an estimate that it finds, and a rule that charges afterwards has
+	// none. An enforced one may still have an estimate from before it was edited to do so.
+	if c.Shadow && p.own[c.Rule].chargeAfter && c.Cost > 0 {
+		return p.AppendCharge(dst, c)
 	}
 	c.Mode, c.Cost = store.Replace, min(c.Cost, store.MaxLimit)
 	return append(dst, c)
