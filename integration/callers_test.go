@@ -93,10 +93,33 @@ func TestTheLoginCountsEachGuessOnce(t *testing.T) {
 	if got := logIn("kai", "nowhere", "1"); !strings.Contains(got, "RuntimeError: rollcap: 400") {
 		t.Errorf("a bad address gave\n%s", got)
 	}
+	server.relay.LoseReplies(func(sent []byte) bool { return bytes.Contains(sent, []byte("/refund ")) })
+	if got := logIn("kai", "192.0.2.3", "correct-horse"); !strings.HasSuffix(got, "Welcome.\n") {
+		t.Errorf("a refund that failed gave\n%s", got)
+	}
 	server.Signal(syscall.SIGSTOP)
 	server.relay.LoseReplies(nil)
 	if got := logIn("kai", "192.0.2.2", "correct-horse"); !strings.Contains(got, "timed out") {
 		t.Errorf("a frozen server gave\n%s", got)
+	}
+}
+
+func TestTheCallersKeepAnIDThatTheyAreGiven(t *testing.T) {
+	t.Parallel()
+	python, node := testproc.Find(t, "apt-get install python3", "python3"), testproc.Find(t, "apt-get install nodejs", "node")
+	server := serveExample(t, "gateway")
+	for example, command := range map[string][]string{
+		"login": {python, "-c", `import rollcap
+for _ in range(2): print(rollcap.call("transcribe", "charge", fields={"account": "kai"}, cost=600, id="job-17")["remaining"])`},
+		"gateway": {node, "--input-type=module", "-e", `import { call } from "./rollcap.mjs";
+for (const _ of [1, 2]) console.log(String((await call("transcribe", "charge", { fields: { account: "kim" }, cost: 600, id: "job-17" })).remaining));`},
+	} {
+		cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+		cmd.Dir, cmd.Env = "../examples/"+example, server.env
+		output, _ := cmd.CombinedOutput() // a failure shows in the output
+		if string(output) != "3000\n3000\n" {
+			t.Errorf("the %s example's caller left room for\n%swant 3000 both times", example, output)
+		}
 	}
 }
 

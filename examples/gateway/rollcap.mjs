@@ -9,8 +9,8 @@ if (ROLLCAP_TOKEN) headers.Authorization = `Bearer ${ROLLCAP_TOKEN}`;
 /** Returns the server's reply, which may be a refusal. Throws if there is none. */
 export async function call(policy, action, request) {
   const takesID = ["allow", "reserve", "charge"].includes(action);
-  // Every attempt sends the same id.
-  const body = JSON.stringify(takesID ? { ...request, id: randomUUID() } : request);
+  // Every attempt sends the same id. In a batch, give each request one yourself.
+  const body = JSON.stringify(takesID ? { id: randomUUID(), ...request } : request);
   const url = `${ROLLCAP_URL}/v1/policies/${policy}/${action}`;
   let failure;
   for (const pause of [0, 100, 500]) {

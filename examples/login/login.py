@@ -1,6 +1,6 @@
 """Tries passwords on a login that counts only failures: login.py ACCOUNT IP PASSWORD..."""
 
-import hmac, math, sys
+import hmac, logging, math, sys
 
 import rollcap
 
@@ -18,7 +18,10 @@ def log_in(account, ip, password):
         return f"Try again in {math.ceil(attempt['retry_after_ms'] / 60_000)} minutes."
     if not check_password(account, password):
         return "Wrong account or password."
-    rollcap.call("login", "refund", ticket=attempt["ticket"])
+    try:
+        rollcap.call("login", "refund", ticket=attempt["ticket"])
+    except RuntimeError as error:
+        logging.warning(error)  # The attempt stays counted, and the owner still gets in.
     return "Welcome."
 
 

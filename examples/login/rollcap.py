@@ -9,9 +9,11 @@ if "ROLLCAP_TOKEN" in os.environ:
 
 
 def call(policy, action, **body):
-    """Returns the server's reply, which may be a refusal. Raises if there is none."""
+    """Returns the server's reply, which may be a refusal. Raises if there is none.
+
+    A batch is safe to retry only if you give each of its requests an id."""
     if action in ("allow", "reserve", "charge"):
-        body["id"] = str(uuid.uuid4())  # every attempt sends the same one
+        body.setdefault("id", str(uuid.uuid4()))  # every attempt sends the same one
     url = f"{SERVER}/v1/policies/{policy}/{action}"
     request = urllib.request.Request(url, json.dumps(body).encode(), HEADERS)
     for pause in (0, 0.1, 0.5):
