@@ -122,6 +122,7 @@ func (f *replayFlags) fieldNames() (names []string) {
 
 func (f *replayFlags) replay(command *cobra.Command, paths []string, alternatives []replay.Alternative) error {
 	heap := procmem.Find().ForReplay()
+	procmem.PostponeCollection()
 	f.options.HowManyFit = heap.HowManyFit
 	ctx, stop := heap.Watch(command.Context())
 	defer stop()
