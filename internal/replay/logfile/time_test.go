@@ -115,3 +115,14 @@ func FuzzTime(f *testing.F) {
 		}
 	})
 }
+
+func TestRepeatedTimes(t *testing.T) {
+	options := fields()
+	options.Year = 1970
+	runLogCases(t, []logCase{
+		{"with a year", "time\n1 Jan 1970 00:01\n1 Jan 1970 00:01\n1 Jan 1970 00:61\n1 Jan 1970 00:61\n1 Jan 1970 00:02", fields(),
+			lines("2 60000000 [] 1", "3 60000000 [] 1", "4: *not a time*", "5: *not a time*", "6 120000000 [] 1")},
+		{"a year apart", "time\nJan 1 00:00\nJun 1 00:00\nNov 1 00:00\nJan 1 00:00", options,
+			lines("2 0 [] 1", "3 *", "4 *", "5 31536000000000 [] 1")},
+	})
+}
