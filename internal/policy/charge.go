@@ -22,7 +22,7 @@ func (p *Policy) AppendCharges(dst []rollcap.Check, values Values, cost int) ([]
 	if !p.ChargesAfter() {
 		return dst, errNothingToCharge
 	}
-	return p.appendChecks(dst, values, asking{cost: cost, charge: true})
+	return p.appendChecks(dst, values, &asking{cost: cost, charge: true})
 }
 
 // ChargeClaim is [Rule.ChargeClaim] for the rule of that index, followed by p.Amend.
@@ -34,7 +34,7 @@ func (p *Policy) ChargeClaim(rule int, values Values, cost int) (Claim, error) {
 // ChargeClaim returns what a charge records in the rule. It has no key if the rule lacks
 // "charge: after" or does not apply, or if the cost is 0. Errors are as for [Rule.Claim].
 func (r *Rule) ChargeClaim(values Values, cost int) (claim Claim, err error) {
-	err = r.fillClaim(&claim, values, asking{cost: cost, charge: true})
+	err = r.fillClaim(&claim, values, &asking{cost: cost, charge: true})
 	return claim, err
 }
 

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/reply"
 )
@@ -12,15 +14,21 @@ import (
 // A check of 0 units has NoCost, so that a reservation can settle it later.
 // A check's Key may share memory with a value, and its Limit may point into the policy.
 func (p *Policy) AppendChecks(dst []rollcap.Check, values Values, cost int) ([]rollcap.Check, error) {
-	return p.appendChecks(dst, values, asking{cost: cost})
+	if p.allPlain && cost >= 1 {
+		checks, ok := p.appendPlainChecks(dst, values, cost)
+		if ok {
+			return checks, nil
+		}
+	}
+	return p.appendChecks(dst, values, &asking{cost: cost})
 }
 
-func (p *Policy) appendChecks(dst []rollcap.Check, values Values, ask asking) ([]rollcap.Check, error) {
+func (p *Policy) appendChecks(dst []rollcap.Check, values Values, ask *asking) ([]rollcap.Check, error) {
 	if ask.cost < 1 {
 		return dst, errRequestCost
 	}
 	var candidates set
-	candidates, ask.meetsWhen = p.index.find(values)
+	ask.meetsWhen = p.index.find(values, &candidates)
 	checks := dst
 	for i := range candidates.All() {
 		rule := &p.Rules[i]
@@ -45,8 +53,8 @@ func (p *Policy) appendChecks(dst []rollcap.Check, values Values, ask asking) ([
 
 // Candidates returns the rules that may apply to a request. [Policy.Claim] would give each
 // of the others no key and no error.
-func (p *Policy) Candidates(values Values) reply.RuleSet {
-	rules, _ := p.index.find(values)
+func (p *Policy) Candidates(values Values) (rules reply.RuleSet) {
+	p.index.find(values, &rules)
 	return rules
 }
 
@@ -62,7 +70,7 @@ func (r *Rule) Check(c Claim) (check rollcap.Check) {
 }
 
 func (r *Rule) fillCheck(check *rollcap.Check, c *Claim) {
-	limit := r.LimitOf(*c)
+	limit := *cmp.Or(c.Limit, &r.Limit)
 	check.Rule, check.Shadow = r.Name, r.Shadow
 	check.Key, check.Cost, check.Since = c.Key, max(c.Units, 1), c.Since
 	check.Skip = c.Key == "" || limit == rollcap.Unlimited

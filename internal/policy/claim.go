@@ -71,7 +71,7 @@ func (c *Claim) amend(limit *int, since *time.Time) {
 // Errors match [rollcap.ErrInvalid]. A shadow rule must not affect the outcome,
 // so it does not apply to a request whose fields it cannot use.
 func (r *Rule) Claim(values Values, cost int) (claim Claim, err error) {
-	err = r.fillClaim(&claim, values, asking{cost: cost})
+	err = r.fillClaim(&claim, values, &asking{cost: cost})
 	return claim, err
 }
 
@@ -85,7 +85,7 @@ type asking struct {
 }
 
 // fillClaim is Claim for a zero claim, which stays zero if there is an error.
-func (r *Rule) fillClaim(claim *Claim, values Values, ask asking) error {
+func (r *Rule) fillClaim(claim *Claim, values Values, ask *asking) error {
 	if ask.cost < 1 {
 		return errRequestCost
 	}
@@ -103,15 +103,18 @@ func (r *Rule) fillClaim(claim *Claim, values Values, ask asking) error {
 }
 
 // claim takes the steps of Claim in order: the conditions, the key, the cost and the limit.
-func (r *Rule) claim(claim *Claim, values Values, ask asking) error {
-	applies, err := r.applies(values, ask.meetsWhen)
-	if err != nil || !applies {
-		return err
+func (r *Rule) claim(claim *Claim, values Values, ask *asking) error {
+	if len(r.When) > 0 || len(r.Unless) > 0 {
+		applies, err := r.applies(values, ask.meetsWhen)
+		if err != nil || !applies {
+			return err
+		}
 	}
 	texts := make([]string, 0, 4) // A constant size stays on the stack.
 	for i := range r.Key {
 		texts = append(texts, r.Key[i].text(values))
 	}
+	var err error
 	claim.Key, err = r.key(texts, r.Optional || r.Shadow)
 	if err != nil || claim.Key == "" {
 		return err
@@ -126,6 +129,9 @@ func (r *Rule) claim(claim *Claim, values Values, ask asking) error {
 		if err != nil {
 			return err
 		}
+	}
+	if !r.hasOtherLimits() {
+		return nil
 	}
 	return r.setLimit(claim, texts, values)
 }

@@ -98,14 +98,17 @@ func (x *index) need(entry, number int, field *indexedField) {
 	x.needless[number] = difference(x.needless[number], field.neededAs[number])
 }
 
-// find returns the entries that a request may meet. If sure is set, some reading of the
+// find sets entries to those that a request may meet. If it reports true, some reading of the
 // request meets each of them. A value that is not of its kind leaves every entry possible,
 // so that the caller finds the error.
-func (x *index) find(values Values) (entries set, sure bool) {
-	if x.fields == nil {
-		return x.all, false
-	}
-	entries = x.all
+func (x *index) find(values Values, entries *set) (sure bool) {
+	*entries = x.all
+	return x.fields != nil && x.narrow(values, entries)
+}
+
+// narrow is find for an index that has fields. It changes found only if it reports true.
+func (x *index) narrow(values Values, found *set) (sure bool) {
+	entries := x.all
 	var few [4]set
 	supplied := append(few[:0], x.needless...)
 	for i := range values {
@@ -119,7 +122,7 @@ func (x *index) find(values Values) (entries set, sure bool) {
 		for _, reading := range field.readings {
 			met, _, err := reading.match(values[i].Text)
 			if err != nil {
-				return x.all, false
+				return false
 			}
 			entries = difference(entries, difference(reading.constrained, met))
 		}
@@ -127,7 +130,8 @@ func (x *index) find(values Values) (entries set, sure bool) {
 	for number := range supplied {
 		entries = intersection(entries, supplied[number])
 	}
-	return entries, true
+	*found = entries
+	return true
 }
 
 func (x *index) lookUp(name string) *indexedField {

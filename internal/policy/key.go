@@ -31,22 +31,34 @@ func (r *Rule) keyTexts(values Values) []string {
 // key returns the rule's key, given the value of each of its fields. If optional is set, a
 // request that lacks one has the key "".
 func (r *Rule) key(texts []string, optional bool) (string, error) {
+	if len(texts) == 1 {
+		key := r.Key[0].soleKey(texts[0])
+		if key != "" {
+			return key, nil
+		}
+	}
 	if len(r.Key) == 0 {
 		return allRequests, nil
 	}
 	if slices.Contains(texts, "") {
 		return "", r.incomplete(texts, optional)
 	}
-	if len(texts) == 1 {
-		// The key of one field is its folded value. AppendKey words any error.
-		key, err := r.Key[0].fold(texts[0])
-		if err == nil && len(key) <= rollcap.MaxKeyBytes {
-			return key, nil
-		}
-	}
 	var buf [128]byte
 	key, _, err := r.AppendKey(buf[:0], texts)
 	return string(key), err
+}
+
+// soleKey returns the key of a rule whose only field is f. It returns "" for a value that is
+// missing or bad, which [Rule.AppendKey] can explain.
+func (f *Field) soleKey(text string) string {
+	if text == "" {
+		return ""
+	}
+	key, err := f.fold(text)
+	if err != nil || len(key) > rollcap.MaxKeyBytes {
+		return ""
+	}
+	return key
 }
 
 // AppendKey appends the rule's key for a request to dst. values[i] is the value

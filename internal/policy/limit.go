@@ -36,6 +36,11 @@ func (r *Rule) LimitOf(c Claim) int {
 	return r.Limit
 }
 
+// hasOtherLimits reports whether setLimit could find anything.
+func (r *Rule) hasOtherLimits() bool {
+	return r.overrides != nil || r.LimitFrom != "" || len(r.Tiers) > 0
+}
+
 // setLimit gives a claim the first limit that the rule has for it. texts are the values from
 // which its key was made.
 func (r *Rule) setLimit(claim *Claim, texts []string, values Values) (err error) {
@@ -79,7 +84,8 @@ func (r *Rule) limitInField(values Values) (*int, error) {
 // limitOfTier returns the limit of the first tier that matches, or nil. A path that servers
 // read in several ways gets the lowest limit that any of its readings may have.
 func (r *Rule) limitOfTier(values Values) (lowest *int, err error) {
-	candidates, _ := r.tierIndex.find(values)
+	var candidates set
+	r.tierIndex.find(values, &candidates)
 	for i := range candidates.All() {
 		tier := &r.Tiers[i]
 		m, err := tier.When.match(values)

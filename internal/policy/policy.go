@@ -40,6 +40,8 @@ type Policy struct {
 	index *index
 	// chargingRules has the rules with ChargeAfter.
 	chargingRules set
+	// allPlain is set if [Rule.isPlain] holds for every rule.
+	allPlain bool
 }
 
 // RuleIndex returns the index of the named rule, or -1.
@@ -120,6 +122,7 @@ func (p *Policy) fold() error {
 		}
 	}
 	p.index = newIndex(entries)
+	p.allPlain = !slices.ContainsFunc(p.Rules, func(r Rule) bool { return !r.isPlain() })
 	return nil
 }
 
