@@ -25,7 +25,7 @@ func estimates(given map[string]func(context.Context, Call) int) map[string]func
 	all := make(map[string]func(*incoming) (int, error), len(given))
 	for name, estimate := range given {
 		if estimate == nil {
-			all[name] = nil // which the guard reports
+			all[name] = nil // The guard refuses a nil function by name.
 			continue
 		}
 		all[name] = func(in *incoming) (int, error) {

@@ -25,7 +25,7 @@ func ReportCosts(ctx context.Context, costs map[string]int) error {
 func estimates(given map[string]func(*http.Request) (int, error)) map[string]func(*request) (int, error) {
 	all := make(map[string]func(*request) (int, error), len(given))
 	for name, estimate := range given {
-		all[name] = nil // which the guard reports
+		all[name] = nil // The guard refuses a nil function by name.
 		if estimate != nil {
 			all[name] = func(r *request) (int, error) { return r.cost(estimate, 0) }
 		}

@@ -29,7 +29,8 @@ type Limiter struct {
 	explain bool
 }
 
-// handle lets the middleware reach the policy. The alias keeps it out of the public API.
+// handle lets the middleware reach the policy. Embedding an unexported alias keeps the field
+// out of the public API.
 type handle = guard.Handle
 
 // Allow judges a request and, if it fits every rule that applies, records it in them all.

@@ -75,8 +75,7 @@ func (v *version) checkSafeFromClient(field engine.Field) error {
 		if field.Named("ip") && reading.Kind != engine.IP { // A connection's address has its port.
 			return fmt.Errorf("field %q would differ on each connection: give it the kind ip", reading.Name)
 		}
-		alone := engine.Rule{Key: []engine.Field{reading.Field}}
-		if err := alone.CheckHTTPKinds(); err != nil {
+		if err := reading.CheckHTTPKind(); err != nil {
 			return err
 		}
 	}

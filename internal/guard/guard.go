@@ -15,7 +15,7 @@ import (
 type Config[R any] struct {
 	// Fields are those that the program supplies to a policy from a file.
 	Fields map[string]Field[R]
-	// Usual has ip, method, path and host.
+	// Usual has the fields that come from any request: ip, method, path and host.
 	Usual map[string]Field[R]
 	// Header returns the field for one of the client's headers.
 	Header func(name string) Field[R]

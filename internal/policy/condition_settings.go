@@ -5,14 +5,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/rollcap/rollcap"
 )
-
-// maxTiers is as many as an index holds.
-const maxTiers = rollcap.MaxRules
-
-const tierExample = "{when: {plan: pro}, limit: 1000}"
 
 func decodeWhen(n node, rule *Rule) (err error) {
 	rule.When, err = decodeConditions(n, "when")
@@ -27,63 +20,6 @@ func decodeWhen(n node, rule *Rule) (err error) {
 func decodeUnless(n node, rule *Rule) (err error) {
 	rule.Unless, err = decodeConditions(n, "unless")
 	return err
-}
-
-func decodeTiers(n node, rule *Rule) error {
-	const want = `a list of tiers, each after "- ", such as ` + tierExample
-	items, err := n.children(yaml.SequenceNode, want)
-	switch {
-	case err != nil:
-		return err
-	case len(items) == 0:
-		return n.errorf(`"tiers" is empty: remove it, or give %s`, want)
-	case len(items) > maxTiers:
-		return n.errorf(`the rule has over %d tiers: list several values in one, or use "limit_from" or "overrides"`, maxTiers)
-	}
-	for _, item := range items {
-		tier, err := decodeTier(item)
-		if err != nil {
-			return err
-		}
-		rule.Tiers = append(rule.Tiers, tier)
-	}
-	return nil
-}
-
-func decodeTier(n node) (tier Tier, err error) {
-	const want = "a tier, such as " + tierExample
-	members, err := n.members(want)
-	if err != nil {
-		return tier, err
-	}
-	settings := map[string]node{}
-	for _, m := range members {
-		switch {
-		case m.name == "window":
-			return tier, m.key.errorf(`a tier keeps its rule's window and log: remove "window", or write another rule with "when"`)
-		case m.name != "when" && m.name != "limit":
-			return tier, n.unknown(m, []string{"when", "limit"})
-		}
-		settings[m.name] = m.value
-	}
-	when, hasWhen := settings["when"]
-	limit, hasLimit := settings["limit"]
-	switch {
-	case !hasWhen:
-		return tier, n.errorf(`the tier has no "when": add one, as in %s, or make this the rule's own limit`, tierExample)
-	case !hasLimit:
-		return tier, n.errorf("the tier has no limit: add one, as in %s", tierExample)
-	}
-	tier.When, err = decodeConditions(when, "when")
-	if err != nil {
-		return tier, err
-	}
-	tier.Limit, err = decodeOwnLimit(limit, "limit")
-	return tier, err
-}
-
-func decodeOwnLimit(n node, of string) (int, error) {
-	return decodeScalar(n, wantOwnLimit, func(text string) (int, error) { return parseOwnLimit(of, text) })
 }
 
 // decodeConditions reads the value of a setting, "when" or "unless".
@@ -161,63 +97,4 @@ func decodeValue(n node) (value fileValue, err error) {
 	}
 	value.text, err = n.requestValue()
 	return value, err
-}
-
-func decodeOverrides(n node, rule *Rule) error {
-	if isNull(n.Node) {
-		return nil // This is what remains when the last override is deleted.
-	}
-	if len(rule.Key) == 0 {
-		return n.errorf(`a rule without a key has no keys to override: add a "key" or change the "limit"`)
-	}
-	children, err := n.children(yaml.MappingNode, `keys and their limits, such as "kai@mail.test: 100", without "- " in front`)
-	if err != nil {
-		return err
-	}
-	for pair := range slices.Chunk(children, 2) {
-		key, value := pair[0], pair[1]
-		o, err := decodeOverrideKey(key, rule)
-		if err != nil {
-			return err
-		}
-		if isNull(value.Node) {
-			return key.errorf("override %.80q has no limit: after a colon and a space, write %s", o.shown(), wantOwnLimit)
-		}
-		o.limit, err = decodeOwnLimit(value, "override")
-		if err != nil {
-			return err
-		}
-		rule.unfoldedOverrides = append(rule.unfoldedOverrides, o)
-	}
-	return nil
-}
-
-// decodeOverrideKey reads an override's key, as a list or as [Rule.DisplayKey] shows it.
-func decodeOverrideKey(n node, rule *Rule) (override, error) {
-	o := override{line: n.Line}
-	if n.ShortTag() == "!!merge" {
-		return o, n.withLine(errMergeKey)
-	}
-	items, err := n.oneOrList()
-	if err != nil {
-		return o, err
-	}
-	for _, item := range items {
-		value, err := decodeValue(item)
-		if err != nil {
-			return o, err
-		}
-		o.values = append(o.values, value)
-	}
-	if n.Kind == yaml.ScalarNode && len(rule.Key) > 1 {
-		o.values = nil
-		for text := range strings.SplitSeq(n.Value, keySeparator) {
-			o.values = append(o.values, fileValue{text: text, line: n.Line})
-		}
-	}
-	if len(o.values) != len(rule.Key) || slices.Contains(o.texts(), "") {
-		return o, n.errorf("override %.80q does not fit the rule's key: want one value for each field, as [%s]",
-			o.shown(), strings.Join(fieldNames(rule.Key), ", "))
-	}
-	return o, nil
 }

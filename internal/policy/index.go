@@ -9,8 +9,9 @@ const maxUnindexed = 4
 // meets. Its work grows with the request's fields, and not with the entries.
 //
 // A field that the request has rules out the entries whose condition it fails. A field that
-// it lacks is never visited. Instead each entry's needed fields are numbered, and the entry
-// stays only if a field has been seen for each number.
+// it lacks is never visited, so another way is needed to rule out the entries that need it.
+// Each entry numbers the fields that it needs from 0. For each number, the search collects the
+// entries whose field of that number it has seen, and an entry must be in every collection.
 type index struct {
 	all set
 	// fields is by name, folded and as written. It is nil if there is nothing to look up.

@@ -48,8 +48,10 @@ func newReader(p *policy.Policy) *reader {
 		r.fields = append(r.fields, field{input.Name, read, p.Enforces(input.Name)})
 	}
 	for i := range p.Rules {
-		if err := p.Rules[i].CheckHTTPKinds(); err != nil {
-			r.addMistake(setupError(err.Error()), !p.Rules[i].Shadow)
+		for _, input := range p.Rules[i].Uses() {
+			if err := input.CheckHTTPKind(); err != nil {
+				r.addMistake(setupError(err.Error()), !p.Rules[i].Shadow)
+			}
 		}
 	}
 	for _, name := range p.ProxySets {
