@@ -65,7 +65,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The old tokens still work on {{ $labels.instance }}, which refused an edit.
+          summary: New tokens do not work on {{ $labels.instance }}, which refused an edit.
 
       - alert: RollcapOverridesStale
         expr: rollcap_overrides_age_seconds > 30 and rollcap_store_up == 1

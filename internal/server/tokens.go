@@ -113,9 +113,12 @@ func (t *tokens) refresh(ctx context.Context, logger *slog.Logger) {
 			continue
 		}
 		s.outdated.Store(err != nil)
+		if err != nil && s == &t.admins { // a mistake must not undo a withdrawal
+			s.Replace(token.StillListed(s.path, s.Holders()))
+		}
 		switch {
 		case err != nil && s.logged != s.lastError:
-			logger.ErrorContext(ctx, "keeping the old tokens", "error", err)
+			logger.ErrorContext(ctx, "an edit of the tokens was refused", "error", err, "tokens_kept", len(s.Holders()))
 		case err == nil && !slices.Equal(holders, s.Holders()):
 			s.Replace(holders)
 			logger.InfoContext(ctx, "tokens reloaded", "source", s.flag, "tokens", len(holders))

@@ -88,3 +88,19 @@ func TestTheDataFoldersAdminTokenRotatesToo(t *testing.T) {
 	s.awaitTokenStatus("/v1/audit", nextToken, 200)
 	s.expect(s.get("/v1/audit", bearer(string(first))), 401)
 }
+
+func TestAMistakeInTheFileKeepsNoWithdrawnAdminToken(t *testing.T) {
+	const ana, ben, cat = "ana " + anaToken + "\n", "ben " + benToken + "\n", "cat " + nextToken + "\n"
+	config := withTokenFiles(t, clientToken, ana+ben+cat)
+	s := start(t, config)
+	write(t, config.AdminTokenFile, ben+cat+"dan short\n")
+	s.awaitTokenStatus("/v1/audit", anaToken, 401)
+	write(t, config.AdminTokenFile, "ben "+benToken+" readonly\n"+cat)
+	s.awaitTokenStatus("/v1/audit", benToken, 401)
+	s.expect(s.get("/v1/audit", bearer(nextToken)), 200)
+	write(t, config.AdminTokenFile, "") // the last line is deleted
+	s.awaitTokenStatus("/v1/audit", nextToken, 401)
+	s.expect(s.get("/v1/audit"), 401)
+	write(t, config.AdminTokenFile, ana)
+	s.awaitTokenStatus("/v1/audit", anaToken, 200)
+}

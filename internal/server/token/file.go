@@ -16,6 +16,8 @@ import (
 
 const maxFileBytes = 16 << 10
 
+var errEmptyFile = errors.New("the file is empty")
+
 // ReadSecret returns the one value in a file, without the space around it.
 func ReadSecret(path string) (string, error) {
 	text, err := readText(path, maxFileBytes, "only the secret")
@@ -37,7 +39,7 @@ func readText(path string, maxBytes int, wanted string) (string, error) {
 	case len(data) > maxBytes:
 		err = fmt.Errorf("the file is over %d KiB, want %s", maxBytes>>10, wanted)
 	case strings.TrimSpace(string(data)) == "":
-		err = errors.New("the file is empty")
+		err = errEmptyFile
 	default:
 		return string(data), nil
 	}

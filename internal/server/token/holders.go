@@ -3,6 +3,7 @@ package token
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,14 +13,15 @@ const (
 	readOnly     = "read-only"
 	maxNameBytes = 100
 	// maxHolders bounds the comparisons that a request can cause.
-	maxHolders = 1000
+	maxHolders         = 1000
+	maxHolderFileBytes = maxHolders << 8
 )
 
 // ReadHolders returns the tokens in a file, of which there is at least one. Each line is a
 // token alone, or else each is NAME TOKEN, which read-only may follow. A # starts a comment.
 // No error quotes the file.
 func ReadHolders(path string) ([]Holder, error) {
-	text, err := readText(path, maxHolders<<8, "a token on each line")
+	text, err := readText(path, maxHolderFileBytes, "a token on each line")
 	if err != nil {
 		return nil, err
 	}
@@ -28,6 +30,23 @@ func ReadHolders(path string) ([]Holder, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return holders, nil
+}
+
+// StillListed returns those of some holders whose lines a file has unchanged, whatever is wrong
+// with its other lines. If the file cannot be read, that is all of them.
+func StillListed(path string, holders []Holder) []Holder {
+	text, err := readText(path, maxHolderFileBytes, "")
+	if err != nil && !errors.Is(err, errEmptyFile) {
+		return holders
+	}
+	var listed []Holder
+	for line := range strings.Lines(text) {
+		alone, err := parseHolders(line)
+		if err == nil {
+			listed = append(listed, alone...)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(holders), func(h Holder) bool { return !slices.Contains(listed, h) })
 }
 
 // ReadOwn returns the [Own] token in a file.
