@@ -79,7 +79,11 @@ func newListOverridesCommand() *cobra.Command {
 			return list(&f, command, name, jsonapi.PolicyPath(name, "overrides"), "no overrides", func(reply jsonapi.Overrides) [][]string {
 				rows := [][]string{{"RULE", "KEY", "OVERRIDE", "UNTIL", "BY", "ID", "REASON"}}
 				for _, o := range reply.Overrides {
-					rows = append(rows, []string{o.Rule, describeFields(o.Fields), describeLimit(o.Limit), describeTime(o.Until), o.By, o.ID, o.Reason})
+					limit := describeLimit(o.Limit)
+					if o.Idle {
+						limit = "none: the rule has changed"
+					}
+					rows = append(rows, []string{o.Rule, describeFields(o.Fields), limit, describeTime(o.Until), o.By, o.ID, o.Reason})
 				}
 				return rows
 			})

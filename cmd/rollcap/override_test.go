@@ -23,6 +23,8 @@ func TestOverridesAndResetsOutliveAKilledServer(t *testing.T) {
 	command(0, "blocked in account until 20", "override", "set", "account=spam\x1b\t", "--limit", "0", "--for", "1d")
 	command(0, "unlimited in account+ip until 20", "override", "set", "default", "account=kim", "ip=10.0.0.0/8", "--limit", "unlimited", "--for", "1h")
 
+	command(0, "reset in account+ip, account, but an override still blocks the key in account", "reset", "account=spam\x1b\t")
+
 	s.Kill()
 	s = serve(t, data, rules...)
 	s.expect(200, "default/allow", kai)

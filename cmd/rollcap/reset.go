@@ -20,12 +20,20 @@ unblocking a user never clears a game's log.`,
 		Example: `  rollcap reset login account=kai --reason "ticket 4411"
   rollcap reset login account=kai ip=192.0.2.1 --in source --in account`,
 		RunE: func(command *cobra.Command, args []string) error {
-			return ask(&f, command, "reset", args, request, func(r jsonapi.ResetReply) string { return "reset in " + strings.Join(r.Rules, ", ") })
+			return ask(&f, command, "reset", args, request, describeReset)
 		},
 	}
 	registerOrder(command, &request)
 	f.register(command)
 	return command
+}
+
+func describeReset(r jsonapi.ResetReply) string {
+	text := "reset in " + strings.Join(r.Rules, ", ")
+	if len(r.StillBlockedIn) > 0 {
+		text += ", but an override still blocks the key in " + strings.Join(r.StillBlockedIn, ", ")
+	}
+	return text
 }
 
 // registerOrder adds the flags that a reset and an override share.

@@ -197,3 +197,13 @@ func TestTheServiceTellsWhyTheOldPoliciesStillRun(t *testing.T) {
 	write(t, config.PolicyFiles[0], deskPolicies)
 	eventually(t, "the recovery", func() bool { return s.service.Status().ReloadError == nil })
 }
+
+func TestAnOverrideWhoseRuleHasGoneIsSaidToBeIdle(t *testing.T) {
+	config := newConfig(t)
+	s := startDesk(t, config)
+	s.override("local", byAccount, `"limit": 0, "for": "1d"`)
+	s.expect(s.get("/v1/policies/local/overrides", bearer(adminToken)), 200, `"idle":false`)
+	write(t, config.PolicyFiles[0], strings.Replace(deskPolicies, "[{key: account", "[{name: renamed, key: account", 1))
+	s.awaitLog("overrides no longer apply")
+	s.expect(s.get("/v1/policies/local/overrides", bearer(adminToken)), 200, `"idle":true`)
+}

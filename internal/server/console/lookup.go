@@ -88,7 +88,7 @@ func lookUp(ctx context.Context, asked call[lookUpQuery]) (*findings, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Overrides, f.Clearing, f.NowMS = groupOverrides(p, overrides), planUnblock(p, f.Rules), time.Now().UnixMilli()
+	f.Overrides, f.Clearing, f.NowMS = groupOverrides(overrides), planUnblock(p, f.Rules), time.Now().UnixMilli()
 	return f, nil
 }
 

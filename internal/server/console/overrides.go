@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/server/operator"
-	"github.com/rollcap/rollcap/internal/server/service"
 )
 
 // An override is what an operator has set in one step, which may be in several rules.
@@ -28,13 +26,13 @@ type override struct {
 }
 
 // groupOverrides joins those that were set together.
-func groupOverrides(p *service.Policy, overrides []operator.Override) []override {
+func groupOverrides(overrides []operator.Override) []override {
 	groups := []override{}
 	places := map[time.Time][]int{}
 	for _, o := range overrides {
 		next := override{
 			Key: partsOf(o.Key), Limit: bounded(o.Limit), By: o.By, Reason: o.Reason,
-			AtMS: o.At.UnixMilli(), LeftMS: millis(o.Left), Idle: !hasRuleFor(p, o),
+			AtMS: o.At.UnixMilli(), LeftMS: millis(o.Left), Idle: o.Idle,
 		}
 		candidates := places[o.Until]
 		at := slices.IndexFunc(candidates, func(i int) bool {
@@ -50,15 +48,10 @@ func groupOverrides(p *service.Policy, overrides []operator.Override) []override
 	return groups
 }
 
-func hasRuleFor(p *service.Policy, o operator.Override) bool {
-	i := p.RuleIndex(o.Rule)
-	return i >= 0 && slices.EqualFunc(p.Rules[i].Key, o.Key, func(f policy.Field, part operator.Part) bool { return f.Named(part.Field) })
-}
-
 func listOverrides(ctx context.Context, asked call[search]) (listing[override], error) {
 	all, err := asked.policy.Overrides(ctx)
 	all = slices.DeleteFunc(all, func(o operator.Override) bool { return !asked.query.finds(o.Key, o.By, o.Reason) })
-	return listingOf(groupOverrides(asked.policy, all)), err
+	return listingOf(groupOverrides(all)), err
 }
 
 type overrideQuery struct {
@@ -83,7 +76,7 @@ func setOverride(ctx context.Context, asked call[overrideQuery]) ([]override, er
 	// A length that would overflow must stay out of range.
 	length := time.Duration(min(max(q.ForMS, 0), operator.MaxLength.Milliseconds()+1)) * time.Millisecond
 	set, err := asked.policy.SetOverride(ctx, asked.who, order, q.Limit, length)
-	return groupOverrides(asked.policy, set), err
+	return groupOverrides(set), err
 }
 
 type liftQuery struct {

@@ -55,6 +55,8 @@ type Decision struct {
 // A ResetReply names the rules that were reset.
 type ResetReply struct {
 	Rules []string `json:"reset"`
+	// StillBlockedIn names those in which an override blocks the key.
+	StillBlockedIn []string `json:"still_blocked_in,omitempty"`
 }
 
 // A LiftReply names the rules whose override was lifted.

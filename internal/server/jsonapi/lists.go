@@ -54,11 +54,12 @@ type Override struct {
 	Until  time.Time      `json:"until"`
 	By     string         `json:"by"`
 	Reason string         `json:"reason"`
+	Idle   bool           `json:"idle"`
 }
 
 func describeOverrides(overrides []operator.Override) (list Overrides) {
 	for _, o := range overrides {
-		list.Overrides = append(list.Overrides, Override{o.ID, o.Rule, fieldsOf(o.Key), Limit(o.Limit), o.At.UTC(), o.Until.UTC(), o.By, o.Reason})
+		list.Overrides = append(list.Overrides, Override{o.ID, o.Rule, fieldsOf(o.Key), Limit(o.Limit), o.At.UTC(), o.Until.UTC(), o.By, o.Reason, o.Idle})
 	}
 	return list
 }

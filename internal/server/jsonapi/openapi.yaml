@@ -231,6 +231,10 @@ paths:
                 required: [reset]
                 properties:
                   reset: {type: array, minItems: 1, items: {type: string}}
+                  still_blocked_in:
+                    description: The rules in which an override blocks this key. A reset does not lift it.
+                    type: array
+                    items: {type: string}
         default: {$ref: "#/components/responses/Problem"}
   /v1/policies/{name}/override:
     parameters: [$ref: "#/components/parameters/name"]
@@ -507,7 +511,7 @@ components:
         - {type: string, enum: [unlimited]}
     Override:
       type: object
-      required: [id, rule, fields, limit, at, until, by, reason]
+      required: [id, rule, fields, limit, at, until, by, reason, idle]
       properties:
         id: {type: string}
         rule: {type: string}
@@ -517,6 +521,7 @@ components:
         until: {type: string, format: date-time}
         by: {description: The name of the admin token., type: string}
         reason: {type: string}
+        idle: {description: "Its rule has been renamed, removed or given another key, so it does not apply.", type: boolean}
     AuditEvent:
       type: object
       required: [at, by, action, policy, rules, fields, reason]

@@ -44,7 +44,7 @@ func (x *exchange) override() (int, error) {
 	} else {
 		rules, err = x.policy.LiftOverride(ctx, who, order.Order)
 	}
-	x.replyWithRules("lifted", rules)
+	x.reply = appendJSON(x.reply, LiftReply{rules})
 	return http.StatusOK, err
 }
 

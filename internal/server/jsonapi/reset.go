@@ -21,7 +21,7 @@ func (x *exchange) reset() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	x.replyWithRules("reset", rules)
+	x.reply = appendJSON(x.reply, ResetReply{rules, x.policy.BlockedIn(order.Values)})
 	return http.StatusOK, nil
 }
 

@@ -47,6 +47,9 @@ type storedAmendment struct {
 	Reason string `json:"reason,omitempty"`
 	// Horizon is for a reset: how long its rule kept entries and bans, in microseconds.
 	Horizon int64 `json:"horizon,omitempty"`
+	// Whole marks the reset of a whole key. The store has deleted that key's logs, so the record
+	// is only for those that instances made during an outage.
+	Whole bool `json:"whole,omitempty"`
 }
 
 // noRange is the network of a shape that has no range.

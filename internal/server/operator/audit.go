@@ -12,10 +12,8 @@ import (
 	"github.com/rollcap/rollcap/store"
 )
 
-const (
-	// MaxEvents is how many the audit trail keeps, for up to a year.
-	MaxEvents = 10_000
-)
+// MaxEvents is how many the audit trail keeps, for up to a year.
+const MaxEvents = 10_000
 
 // An Action is what an operator did.
 type Action string
@@ -123,14 +121,41 @@ func (d *Desk) decodeEvent(record store.Record) (*auditedEvent, error) {
 // readAudit returns the whole trail, newest first.
 func (d *Desk) readAudit(ctx context.Context) (events []*auditedEvent, err error) {
 	err = d.audit.events.read(ctx, func() { events = slices.Collect(d.audit.events.all()) })
-	slices.SortFunc(events, func(a, b *auditedEvent) int { return cmp.Or(b.At.Compare(a.At), bytes.Compare(a.id[:], b.id[:])) })
+	slices.SortFunc(events, newestEventFirst)
 	return events, err
+}
+
+// splitExcess divides events, which are newest first, into those that the trail has room for and
+// the rest. It drops the oldest of the commonest kind, so a program that resets a key at every
+// login pushes out only its own events.
+func splitExcess(events []*auditedEvent, room int) (kept, excess []*auditedEvent) {
+	type kind struct {
+		by, policy string
+		action     Action
+		hasReason  bool
+	}
+	// An event's rank is how many of its kind are newer.
+	counts, ranks := map[kind]int{}, map[*auditedEvent]int{}
+	for _, e := range events {
+		k := kind{e.By, e.Policy, e.Action, e.Reason != ""}
+		ranks[e] = counts[k]
+		counts[k]++
+	}
+	slices.SortStableFunc(events, func(a, b *auditedEvent) int { return cmp.Compare(ranks[a], ranks[b]) })
+	room = min(room, len(events))
+	slices.SortFunc(events[:room], newestEventFirst)
+	return events[:room], events[room:]
+}
+
+func newestEventFirst(a, b *auditedEvent) int {
+	return cmp.Or(b.At.Compare(a.At), bytes.Compare(a.id[:], b.id[:]))
 }
 
 // Audit returns up to so many of a policy's events, or with "" of all policies', newest first.
 func (d *Desk) Audit(ctx context.Context, policy string, most int) (events []Event, err error) {
 	all, err := d.readAudit(ctx)
-	for _, e := range all[:min(len(all), d.maxEvents)] {
+	kept, _ := splitExcess(all, d.maxEvents)
+	for _, e := range kept {
 		if len(events) < most && (policy == "" || e.Policy == policy) {
 			events = append(events, e.Event)
 		}
@@ -148,11 +173,12 @@ func (d *Desk) trimAuditIfDue(ctx context.Context) {
 
 func (d *Desk) trimAudit(ctx context.Context) error {
 	all, err := d.readAudit(ctx)
-	if len(all) <= d.maxEvents {
+	_, excess := splitExcess(all, d.maxEvents)
+	if len(excess) == 0 {
 		return err
 	}
 	edits := []store.RecordEdit{d.audit.events.touch()}
-	for _, e := range all[d.maxEvents:] {
+	for _, e := range excess {
 		edits = append(edits, d.audit.events.edit(e.id, nil, 0))
 	}
 	_, err = d.edit(ctx, edits)

@@ -26,7 +26,7 @@ func (p *Policy) draftOverrides(order Order) (drafts []*amendment, err error) {
 		}
 		drafts = append(drafts, draft)
 	}
-	return drafts, nil
+	return drafts, p.checkFieldsAreUsed(order, rules, &p.described.Rules[rules[0]])
 }
 
 func (p *Policy) draftOverride(rule int, values policy.Values) (*amendment, error) {

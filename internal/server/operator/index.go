@@ -63,6 +63,12 @@ func (x *ruleIndex) count() (overrides, resets int) {
 	return overrides, resets
 }
 
+// CountOverridesIn counts those of one rule, which need not be loaded.
+func (d *Desk) CountOverridesIn(policy, rule string) int {
+	overrides, _ := d.indexOf(ruleName{policy, rule}).count()
+	return overrides
+}
+
 // count returns how many overrides and resets the store has.
 func (d *Desk) count() (overrides, resets int) {
 	d.mu.Lock()

@@ -58,6 +58,33 @@ func (p *Policy) namedRules(order Order) (rules []int, err error) {
 	return rules, nil
 }
 
+// checkFieldsAreUsed fails if an order has a field that is in none of its rules' keys, since it
+// would then reach more than it names. The error gives one rule as an example.
+func (p *Policy) checkFieldsAreUsed(order Order, rules []int, example *policy.Rule) error {
+	var used []policy.Field
+	for _, rule := range rules {
+		used = append(used, p.described.Rules[rule].Key...)
+	}
+	reads := func(f policy.Field, name string) bool {
+		return f.Named(name) || f.From != "" && policy.Field{Name: f.From}.Named(name)
+	}
+	if !hasOtherField(order.Values, used, reads) {
+		return nil
+	}
+	key := "no key"
+	if len(example.Key) > 0 {
+		key = "the key " + example.KeyName()
+	}
+	return invalid("one of the fields is in none of those rules' keys, and rule %q has %s: correct it, or leave it out", example.Name, key)
+}
+
+// hasOtherField reports whether a value is for none of the fields.
+func hasOtherField(values policy.Values, fields []policy.Field, isFor func(policy.Field, string) bool) bool {
+	return slices.ContainsFunc(values, func(v policy.Value) bool {
+		return v.Text != "" && !slices.ContainsFunc(fields, func(f policy.Field) bool { return isFor(f, v.Name) })
+	})
+}
+
 func (p *Policy) ruleNames(rules []int) (names []string) {
 	for _, i := range rules {
 		names = append(names, p.described.Rules[i].Name)

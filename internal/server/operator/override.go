@@ -30,13 +30,20 @@ type Override struct {
 	By, Reason string
 	At, Until  time.Time
 	Left       time.Duration
+	// Idle is set if the policy no longer has a rule with that name and key.
+	Idle bool
 }
 
-func (a *amendment) describe(now int64) Override {
+func (p *Policy) describe(a *amendment, now int64) Override {
 	return Override{
 		ID: hex.EncodeToString(a.id[:]), Policy: a.Policy, Rule: a.Rule, Key: a.key(), Limit: a.Limit, By: a.By, Reason: a.Reason,
-		At: time.UnixMicro(a.at), Until: time.UnixMicro(a.until), Left: duration(max(a.until-now, 0)),
+		At: time.UnixMicro(a.at), Until: time.UnixMicro(a.until), Left: duration(max(a.until-now, 0)), Idle: p.isIdle(a),
 	}
+}
+
+func (p *Policy) isIdle(a *amendment) bool {
+	i := p.described.RuleIndex(a.Rule)
+	return i < 0 || !slices.EqualFunc(p.described.Rules[i].Key, a.Fields, policy.Field.Named)
 }
 
 // SetOverride gives a key a limit for a length of time, in place of any that it was given before.
@@ -51,6 +58,9 @@ func (p *Policy) SetOverride(ctx context.Context, by string, order Order, limit 
 	drafts, err := p.draftOverrides(order)
 	if err != nil {
 		return nil, err
+	}
+	if limit == 0 && len(order.Rules) == 0 && !slices.ContainsFunc(drafts, p.isEnforced) {
+		return nil, invalid("only shadow rules are keyed on those fields, so the block would refuse nothing: give other fields, or name the rules")
 	}
 	d := p.desk
 	if err := d.checkRoomForOverrides(ctx, drafts); err != nil {
@@ -73,9 +83,13 @@ func (p *Policy) SetOverride(ctx context.Context, by string, order Order, limit 
 	for _, a := range drafts {
 		d.shareText(a)
 		a.at, a.until = at, at+length.Microseconds()
-		overrides = append(overrides, a.describe(at))
+		overrides = append(overrides, p.describe(a, at))
 	}
 	return overrides, nil
+}
+
+func (p *Policy) isEnforced(a *amendment) bool {
+	return !p.described.Rules[p.described.RuleIndex(a.Rule)].Shadow
 }
 
 // shareText tells the instance's copy of an amendment the key text that its draft has.
@@ -172,7 +186,7 @@ func (p *Policy) Overrides(ctx context.Context) (overrides []Override, err error
 		now := p.desk.clock.now()
 		for a := range p.desk.amendments.all() {
 			if p.isOverride(a) {
-				overrides = append(overrides, a.describe(now))
+				overrides = append(overrides, p.describe(a, now))
 			}
 		}
 	})
@@ -186,7 +200,7 @@ func (p *Policy) OverrideOf(rule int, values policy.Values, key string) *Overrid
 	if found == nil {
 		return nil
 	}
-	return new(found.describe(p.desk.clock.now()))
+	return new(p.describe(found, p.desk.clock.now()))
 }
 
 // CountOverrides counts those of the policy's present rules, without asking the store.

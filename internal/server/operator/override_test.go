@@ -198,3 +198,20 @@ func TestManyOverridesCostAPollAndADecisionNothingMore(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOverrideThatWouldMissItsKeyIsRefused(t *testing.T) {
+	in := newFleet(t, "").start("{key: user, limit: 5, window: 1h}, {limit: 9, window: 1h}, {key: team, limit: 5, window: 1h, shadow: true}")
+	for cause, order := range map[string]Order{
+		`rule "all" has no key`:        order("user=kai", "all"),
+		`rule "user" has the key user`: order("user=kai ip=192.0.2.1", "user"),
+		"only shadow rules":            order("team=red"),
+	} {
+		_, err := in.SetOverride(t.Context(), "ana", order, 0, time.Hour)
+		expectInvalid(t, err, cause)
+	}
+	in.expect("user=kai", true)
+	for _, order := range []Order{order("", "all"), order("team=red", "team"), order("user=kai team=red", "user", "team")} {
+		_, err := in.SetOverride(t.Context(), "ana", order, 0, time.Hour)
+		testkit.Must(t, err)
+	}
+}

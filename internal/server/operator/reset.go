@@ -32,15 +32,14 @@ func (p *Policy) Reset(ctx context.Context, by string, order Order, logs Resette
 	rulesByKey := map[string][]string{}
 	for _, a := range drafts {
 		r := &p.described.Rules[p.described.RuleIndex(a.Rule)]
-		isWhole := len(a.Fields) == len(r.Key)
-		if isWhole {
+		if a.Whole {
 			key, err := r.KeyOf(order.Values)
 			if err != nil {
 				return nil, err
 			}
 			rulesByKey[key] = append(rulesByKey[key], r.Name)
 		}
-		if !isWhole || p.described.JudgesLocally { // each instance may then have logs of its own
+		if !a.Whole || p.described.JudgesLocally { // each instance may then have logs of its own
 			kept = append(kept, a)
 		}
 	}
@@ -89,7 +88,6 @@ func (p *Policy) draftResets(order Order) (drafts []*amendment, err error) {
 	if len(rules) == 0 {
 		return nil, invalid("no rule's key has all of those fields: give some or all of one of the keys %q, or name the rules", p.keyList())
 	}
-	var used []policy.Field
 	var partial *policy.Rule
 	for _, rule := range rules {
 		r := &p.described.Rules[rule]
@@ -100,27 +98,15 @@ func (p *Policy) draftResets(order Order) (drafts []*amendment, err error) {
 		if err != nil {
 			return nil, err
 		}
-		used = append(used, r.Key...)
 		if len(key) < len(r.Key) {
 			partial = r
 		}
 		drafts = append(drafts, p.draftReset(rule, key))
 	}
-	reads := func(f policy.Field, name string) bool {
-		return f.Named(name) || f.From != "" && policy.Field{Name: f.From}.Named(name)
+	if partial != nil {
+		err = p.checkFieldsAreUsed(order, rules, partial)
 	}
-	if partial != nil && hasOtherField(order.Values, used, reads) {
-		// A misspelt field must not widen the reset.
-		return nil, invalid("one of the fields is in none of those rules' keys, and rule %q has the key %s: correct it, or leave it out", partial.Name, partial.KeyName())
-	}
-	return drafts, nil
-}
-
-// hasOtherField reports whether a value is for none of the fields.
-func hasOtherField(values policy.Values, fields []policy.Field, isFor func(policy.Field, string) bool) bool {
-	return slices.ContainsFunc(values, func(v policy.Value) bool {
-		return v.Text != "" && !slices.ContainsFunc(fields, func(f policy.Field) bool { return isFor(f, v.Name) })
-	})
+	return drafts, err
 }
 
 func (p *Policy) draftReset(rule int, key Key) *amendment {
@@ -132,7 +118,7 @@ func (p *Policy) draftReset(rule int, key Key) *amendment {
 		}
 	}
 	draft := p.newDraft(rule, s, key, noRange)
-	draft.Horizon = horizonOf(r)
+	draft.Horizon, draft.Whole = horizonOf(r), len(key) == len(r.Key)
 	return draft
 }
 
@@ -148,7 +134,7 @@ func horizonOf(r *policy.Rule) int64 {
 // editsToKeep returns the edits that store some resets.
 //
 // A reset is kept for longer than any window, since its rule's may yet grow. Only a store that
-// has too many drops the oldest of those that no longer hide anything.
+// has too many drops the oldest of those that hide nothing in it.
 func (p *Policy) editsToKeep(ctx context.Context, resets []*amendment) (edits []store.RecordEdit, err error) {
 	if len(resets) == 0 {
 		return nil, nil
@@ -166,10 +152,15 @@ func (p *Policy) editsToKeep(ctx context.Context, resets []*amendment) (edits []
 	if err != nil {
 		return nil, err
 	}
-	if excess > len(spent) {
+	if excess > len(spent) { // whole keys are reset even if they cannot be noted
+		wanted := len(resets)
+		resets = slices.DeleteFunc(resets, func(a *amendment) bool { return a.Whole })
+		excess -= wanted - len(resets)
+	}
+	if excess > len(spent) && len(resets) > 0 {
 		return nil, invalid("the store has its limit of %d resets by part of a key that still apply: give every field of the key, and name its rule", d.maxResets)
 	}
-	for _, a := range spent[:max(excess, 0)] {
+	for _, a := range spent[:min(max(excess, 0), len(spent))] {
 		edits = append(edits, d.amendments.edit(a.id, nil, 0))
 	}
 	for _, a := range resets {
@@ -178,8 +169,9 @@ func (p *Policy) editsToKeep(ctx context.Context, resets []*amendment) (edits []
 	return edits, nil
 }
 
-// spentResets returns, oldest first, the resets that have outlasted their rule's horizon both
-// as it was and as it is, except those about to be replaced. The mirror must be locked.
+// spentResets returns, oldest first, the resets of whole keys and those that have outlasted their
+// rule's horizon both as it was and as it is. It leaves out those about to be replaced. The mirror
+// must be locked.
 func (d *Desk) spentResets(replaced []*amendment) (spent []*amendment) {
 	// margin is well over the time for which a store keeps entries for a window that has gone.
 	const margin = int64(time.Hour / time.Microsecond)
@@ -188,7 +180,7 @@ func (d *Desk) spentResets(replaced []*amendment) (spent []*amendment) {
 		if !a.Shape.Reset || slices.ContainsFunc(replaced, func(r *amendment) bool { return r.id == a.id }) {
 			continue
 		}
-		if now-a.at > max(a.Horizon, d.indexOf(a.rule()).horizon.Load())+margin {
+		if a.Whole || now-a.at > max(a.Horizon, d.indexOf(a.rule()).horizon.Load())+margin {
 			spent = append(spent, a)
 		}
 	}

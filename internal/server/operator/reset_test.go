@@ -3,11 +3,8 @@ package operator
 import (
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
 func TestAResetReachesEveryRuleWhoseKeyIncludesItsFields(t *testing.T) {
@@ -96,54 +93,18 @@ func TestOnlyResetsThatHideNothingMakeRoom(t *testing.T) {
 	}
 }
 
-func TestTheAuditTrailHasWhoWhenWhatAndWhy(t *testing.T) {
-	const rules = "{key: [account, ip], limit: 1, window: 1h}, {key: account, limit: 9, window: 1h}"
-	f := newFleet(t, testSecret)
-	in, began := f.start(rules), time.UnixMicro(f.now.Load())
-	kai := Order{Values: values("account=kai"), Reason: "kai phoned"}
-	_, err := in.Reset(t.Context(), "ana", kai, in.limiter)
-	testkit.Must(t, err)
-	f.pass(time.Minute)
-	_, err = in.SetOverride(t.Context(), "ben", kai, 40, time.Hour)
-	testkit.Must(t, err)
-	f.pass(time.Minute)
-	_, err = in.LiftOverride(t.Context(), "cat", order("account=kai"))
-	testkit.Must(t, err)
-
-	events, err := f.start(rules).desk.Audit(t.Context(), "p", 10)
-	testkit.Must(t, err)
-	var got string
-	for _, e := range events {
-		got += fmt.Sprintln(e.At.Sub(began).Round(time.Second), e.By, e.Action, e.Rules, e.Key, e.Limit, e.For, "-", e.Reason+".")
+func TestResetsOfWholeKeysLeaveRoomForTheOthers(t *testing.T) {
+	in := newFleet(t, "").start("{key: [account, ip], limit: 1, window: 1h}")
+	in.described.JudgesLocally = true
+	in.desk.maxResets = 2
+	in.expect("account=kai ip=192.0.2.1", true, false)
+	for i := range 5 { // as a program does after each good login
+		in.reset(fmt.Sprint("ip=192.0.2.1 account=", i))
 	}
-	want := `2m0s cat lift [account] [{account kai}] 0 0s - .
-1m0s ben override [account] [{account kai}] 40 1h0m0s - kai phoned.
-0s ana reset [account+ip account] [{account kai}] 0 0s - kai phoned.
-`
-	if got != want {
-		t.Errorf("got\n%swant\n%s", got, want)
-	}
-}
-
-func TestTheAuditTrailKeepsOnlyItsNewestEvents(t *testing.T) {
-	in := newFleet(t, "").start("{key: user, limit: 1, window: 1h}")
-	in.desk.maxEvents = 50
-	var group sync.WaitGroup
-	for range 30 {
-		group.Go(func() { in.reset("user=early") })
-	}
-	group.Wait()
-	stored, err := in.desk.readAudit(t.Context())
-	if err != nil || len(stored) != 30 {
-		t.Fatalf("30 resets at once left %d events and error %v", len(stored), err)
-	}
-	for i := range 100 {
-		in.reset(fmt.Sprint("user=", i))
-	}
-	stored, err = in.desk.readAudit(t.Context())
-	testkit.Must(t, err)
-	events, err := in.desk.Audit(t.Context(), "", MaxEvents)
-	if err != nil || len(stored) > 55 || len(events) != 50 || events[0].Key[0].Value != "99" || events[49].Key[0].Value != "50" {
-		t.Errorf("%d events are stored, and the trail is %v with error %v", len(stored), events, err)
-	}
+	in.reset("account=kai")
+	in.reset("account=kim")
+	in.expect("account=0 ip=192.0.2.1", true, false)
+	in.reset("account=0 ip=192.0.2.1")
+	in.expect("account=0 ip=192.0.2.1", true)
+	in.expect("account=kai ip=192.0.2.1", true)
 }

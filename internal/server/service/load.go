@@ -94,6 +94,7 @@ func (s *Service) loadLocked(ctx context.Context, storage Storage, policies []*p
 	s.current.Store(next)
 
 	change.logAndNote(ctx, s.logger)
+	s.warnOfIdleOverrides(ctx, change.losses)
 	if pruner, ok := storage.Store.(store.Pruner); ok {
 		pruner.SetRulesInUse(ruleNames(policies))
 	}

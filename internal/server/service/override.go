@@ -43,3 +43,12 @@ func (p *Policy) CountOverrides() int { return p.desk.CountOverrides() }
 func (p *Policy) CorrectWaits(ctx context.Context, checks []rollcap.Check, result *rollcap.Result, remake operator.CheckMaker) {
 	p.desk.CorrectWaits(ctx, p.limiter, checks, result, remake)
 }
+
+func (s *Service) warnOfIdleOverrides(ctx context.Context, losses []lostRule) {
+	for _, lost := range losses {
+		count := s.desk.CountOverridesIn(lost.policy, lost.Rule)
+		if count > 0 {
+			s.logger.WarnContext(ctx, "a rule's overrides no longer apply", "policy", lost.policy, "rule", lost.Rule, "overrides", count, "cause", lost.Cause)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 
+	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
@@ -20,4 +21,16 @@ func (p *Policy) Reset(ctx context.Context, who Operator, order operator.Order) 
 // its fields.
 func (p *Policy) RulesToReset(order operator.Order) ([]string, error) {
 	return p.desk.RulesToReset(order)
+}
+
+// BlockedIn names the rules in which some fields make up a key that has a limit of 0 from an
+// override, which no reset lifts.
+func (p *Policy) BlockedIn(values policy.Values) (rules []string) {
+	for i := range p.Rules {
+		claim, err := p.KeyClaim(i, values)
+		if err == nil && !p.Rules[i].Shadow && claim.Source > policy.FromField && *claim.Limit == 0 {
+			rules = append(rules, p.Rules[i].Name)
+		}
+	}
+	return rules
 }
