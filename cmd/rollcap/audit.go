@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/server/jsonapi"
-	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
 func newAuditCommand() *cobra.Command {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcap/rollcap/internal/server/operator"
+	"github.com/rollcap/rollcap/internal/operator"
 )
 
 type auditQuery struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/reply"
-	"github.com/rollcap/rollcap/internal/server/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 

@@ -3,9 +3,9 @@ package service
 import (
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/faultlog"
+	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/reply"
-	"github.com/rollcap/rollcap/internal/server/operator"
 )
 
 // A Policy is a policy that is open on the store. Its methods count and log their own errors.

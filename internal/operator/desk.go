@@ -1,4 +1,4 @@
-// Package operator keeps what operators set and see, for all the instances on a store:
+// Package operator keeps what operators set and see, for all the processes on a store:
 // overrides, resets by part of a key, the audit trail and the lists of refusals.
 //
 // All of them are records of a [store.RecordKeeper]. A [Desk] copies the overrides and resets
