@@ -16,24 +16,20 @@ func (r *Rule) isPlain() bool {
 }
 
 // appendPlainChecks is a short way to the answer of appendChecks for a policy of plain rules,
-// without which middleware from a file takes about 10% longer. It reports false if a value is
+// without which middleware from a file takes about 7% longer. It reports false if a value is
 // missing or bad, and leaves the error to appendChecks.
 func (p *Policy) appendPlainChecks(dst []rollcap.Check, values Values, cost int) ([]rollcap.Check, bool) {
 	for i := range p.Rules {
 		rule := &p.Rules[i]
-		key := rule.Key[0].soleKey(rule.Key[0].text(values))
-		if key == "" {
+		claim := Claim{Key: rule.Key[0].soleKey(rule.Key[0].text(values)), Units: cost}
+		if claim.Key == "" {
 			return nil, false
 		}
-		dst = append(dst, rollcap.Check{})
-		check := &dst[len(dst)-1]
-		if p.Amend == nil {
-			check.Rule, check.Key, check.Cost = rule.Name, key, cost
-			continue
+		if p.Amend != nil {
+			claim.amend(p.Amend(i, values, claim.Key))
 		}
-		claim := Claim{Key: key, Units: cost}
-		claim.amend(p.Amend(i, values, key))
-		rule.fillCheck(check, &claim)
+		dst = append(dst, rollcap.Check{})
+		rule.fillCheck(&dst[len(dst)-1], &claim)
 	}
 	return dst, true
 }
