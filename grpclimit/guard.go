@@ -89,6 +89,9 @@ func (g *Guard) admit(ctx context.Context, b *binding, call Call, reserve bool, 
 	defer g.release(work)
 	work.call = incoming{ctx, call}
 	err := g.fillChecks(b, work)
+	if reserve {
+		b.SkipFree(work.checks)
+	}
 	if err == nil {
 		err = b.Judge(ctx, rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result, &work.scratch)
 	}

@@ -93,7 +93,7 @@ func (g *Guard) Handler(next http.Handler) http.Handler {
 			g.serveAndFollow(b, w, r, next)
 			return
 		}
-		admitted := g.admit(b, w, r, nil, false, nil)
+		admitted := g.admit(b, w, r, nil, unreserved, nil)
 		if admitted {
 			next.ServeHTTP(w, r)
 		}
@@ -104,7 +104,11 @@ func (g *Guard) Handler(next http.Handler) http.Handler {
 func (g *Guard) serveAndFollow(b *binding, w http.ResponseWriter, r *http.Request, next http.Handler) {
 	var admission guard.Admission
 	counts := g.options.Count != nil
-	admitted := g.admit(b, w, r, nil, counts || b.Estimates, &admission)
+	reserve := unreserved
+	if counts || b.Estimates {
+		reserve = forGuard
+	}
+	admitted := g.admit(b, w, r, nil, reserve, &admission)
 	if !admitted {
 		return
 	}
@@ -123,22 +127,31 @@ func (g *Guard) serveAndFollow(b *binding, w http.ResponseWriter, r *http.Reques
 // Allow judges a request from inside a handler, with a value for each [Given] key.
 // If it reports false, it has written the reply and the handler must return.
 func (g *Guard) Allow(w http.ResponseWriter, r *http.Request, given ...string) bool {
-	return g.admit(g.core.Binding(), w, r, given, false, nil)
+	return g.admit(g.core.Binding(), w, r, given, unreserved, nil)
 }
 
 // Reserve is Allow with an admission that the handler can refund or settle. It should do
 // so before it replies, or the client's next request may find the old charge still there.
 func (g *Guard) Reserve(w http.ResponseWriter, r *http.Request, given ...string) (rollcap.Reservation, bool) {
 	var admission guard.Admission
-	admitted := g.admit(g.core.Binding(), w, r, given, true, &admission)
+	admitted := g.admit(g.core.Binding(), w, r, given, forHandler, &admission)
 	return admission.Reservation, admitted
 }
+
+// reserving says for whom an admission is reserved.
+type reserving uint8
+
+const (
+	unreserved reserving = iota
+	forGuard             // which settles only the rules that have an estimate
+	forHandler           // which may settle any rule
+)
 
 // admit judges a request and sets the reply's headers. If it reports true, it has filled
 // in admission, which may be nil. Otherwise it has written the whole reply.
 //
 // It never gives a request an id, which would be a free pass for the client that chose it.
-func (g *Guard) admit(b *binding, w http.ResponseWriter, r *http.Request, given []string, reserve bool, admission *guard.Admission) bool {
+func (g *Guard) admit(b *binding, w http.ResponseWriter, r *http.Request, given []string, reserve reserving, admission *guard.Admission) bool {
 	if g.options.Skip != nil && g.options.Skip(r) {
 		return true
 	}
@@ -146,8 +159,11 @@ func (g *Guard) admit(b *binding, w http.ResponseWriter, r *http.Request, given 
 	work.request.Request, work.request.writer, work.request.maxBody = r, w, g.options.MaxBodyBytes
 	work.request.given = append(work.request.given, given...)
 	err := g.fillChecks(b, work)
+	if reserve == forGuard {
+		b.SkipFree(work.checks)
+	}
 	if err == nil {
-		err = b.Judge(r.Context(), rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result, &work.scratch)
+		err = b.Judge(r.Context(), rollcap.Request{Checks: work.checks, Reserve: reserve != unreserved}, &work.result, &work.scratch)
 	}
 	if err == nil && work.result.Degraded {
 		guard.LogDegraded(r.Context(), &g.core.Faults, &work.result.Decision)

@@ -161,6 +161,31 @@ func TestAHandlerReportsACostField(t *testing.T) {
 	wantRemaining(t, after, 9, 1)
 }
 
+func TestACostOfZeroSkipsARuleUnlessItIsAnEstimate(t *testing.T) {
+	const uploads = "rules: [{key: ip, limit: 5, window: 1h, cost: header.x-size, optional: true}]"
+	counting := guarded(t, openBody(t, uploads, nil), &httplimit.Options{Count: func(int) bool { return true }}, nil)
+	get(t, counting, "/", "X-Size: 5").is(200)
+	get(t, counting, "/", "X-Size: 1").is(429)
+	get(t, counting, "/", "X-Size: 0").is(200)
+	get(t, counting, "/").is(200)
+
+	const tokens = "rules: [{key: ip, limit: 5, window: 1h, cost: tokens}]"
+	estimating := guarded(t, openBody(t, tokens, nil), &httplimit.Options{Estimates: estimates{"tokens": guess}}, nil)
+	get(t, estimating, "/?guess=0&used=5").is(200)
+	get(t, estimating, "/?guess=0").is(429)
+
+	guard, err := httplimit.FromPolicy(openBody(t, uploads, nil), nil, nil)
+	testkit.Must(t, err)
+	settling := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reservation, ok := guard.Reserve(w, r)
+		if ok {
+			testkit.Must(t, reservation.Settle(r.Context(), 5))
+		}
+	})
+	get(t, settling, "/").is(200)
+	get(t, settling, "/").is(429)
+}
+
 func TestMistakesShowWhenTheMiddlewareIsBuilt(t *testing.T) {
 	for _, c := range []struct {
 		mention, body string

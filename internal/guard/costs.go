@@ -45,6 +45,26 @@ func (c *Costs) takesAny(costs trueCosts) bool {
 	})
 }
 
+// SkipFree skips each check that costs nothing, unless its rule takes a true cost. A
+// reservation would otherwise have it need room, as an estimate of 0 does.
+func (c *Costs) SkipFree(checks []rollcap.Check) {
+	for i := range checks {
+		if checks[i].NoCost && c.ruleNamed(checks[i].Rule) == nil {
+			checks[i].Skip, checks[i].NoCost = true, false
+		}
+	}
+}
+
+// ruleNamed returns a rule that takes a true cost, or nil.
+func (c *Costs) ruleNamed(name string) *Rule {
+	for _, rule := range c.rules {
+		if rule.Name == name {
+			return rule
+		}
+	}
+	return nil
+}
+
 // An Admission is what a guard keeps of a request, in order to refund it or to record its
 // true cost. The zero Admission is that of a request that was skipped.
 type Admission struct {
@@ -64,9 +84,9 @@ type unpaidCheck struct {
 func (c *Costs) Admission(checks []rollcap.Check, result *rollcap.Result) Admission {
 	a := Admission{Reservation: result.Reservation}
 	for _, check := range checks {
-		i := slices.IndexFunc(c.rules, func(r *Rule) bool { return r.Name == check.Rule })
-		if i >= 0 && !check.Skip {
-			a.unpaid = append(a.unpaid, unpaidCheck{check, c.rules[i]})
+		rule := c.ruleNamed(check.Rule)
+		if rule != nil && !check.Skip {
+			a.unpaid = append(a.unpaid, unpaidCheck{check, rule})
 		}
 	}
 	return a
