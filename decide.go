@@ -47,7 +47,7 @@ func (p *policy) decide(ctx context.Context, call *store.Call) (degraded bool, e
 		return false, err
 	case p.local != nil:
 		err = p.local.Decide(ctx, call)
-	case p.fallback != nil && p.fallback.storeDown.Load():
+	case p.storeIsDown():
 		degraded, err = true, p.fallback.decide(ctx, call)
 	default:
 		err = p.decideOnCopy(ctx, call)

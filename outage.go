@@ -60,6 +60,11 @@ type fallback struct {
 	probing bool
 }
 
+// storeIsDown reports an outage that has yet to end. Only a policy with a fallback knows of one.
+func (p *policy) storeIsDown() bool { return p.fallback != nil && p.fallback.storeDown.Load() }
+
+var errStoreIsDown = fmt.Errorf("%w: it has the reservation, so nothing was changed: try again later", ErrUnavailable)
+
 func (f *fallback) decide(ctx context.Context, call *store.Call) error {
 	if call.At != store.Clock {
 		return fmt.Errorf("%w: a limiter with a Fallback takes no explicit times", ErrTimeSource)

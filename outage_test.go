@@ -148,3 +148,23 @@ func TestFailOpenDoesNotPretendToCharge(t *testing.T) {
 		got(l.WithID("1").Charge(t.Context(), "kai")).fails(t, rollcap.ErrUnavailable, "")
 	})
 }
+
+func TestAStoresReservationDoesNotWaitForAStoreThatIsKnownToBeDown(t *testing.T) {
+	inOutage(t, threeAnHour, func(t *testing.T, l *rollcap.Limiter, s *freezingStore) {
+		ctx := t.Context()
+		s.thaw()
+		_, r, _ := l.Reserve(ctx, "kai")
+		s.frozen.Store(true)
+		got(l.Allow(ctx, "kai")).is(t, locally(2))
+		began := time.Now()
+		answer{err: r.Refund(ctx)}.fails(t, rollcap.ErrUnavailable, "")
+		answer{err: r.Settle(ctx, 2)}.fails(t, rollcap.ErrUnavailable, "")
+		if waited := time.Since(began); waited != 0 {
+			t.Errorf("the calls waited for %v", waited)
+		}
+		s.thaw()
+		err := r.Settle(ctx, 2)
+		got(l.Peek(ctx, "kai")).allows(t, 1)
+		answer{err: err}.is(t, rollcap.Decision{})
+	})
+}

@@ -64,12 +64,19 @@ func (p *policy) reservation(call *store.Call, inFallback bool) Reservation {
 	return r
 }
 
-// ledger returns the ledger that has the reservation's entries.
-func (r Reservation) ledger() store.Ledger {
-	if r.inFallback {
-		return r.policy.fallback.ledger
+// ledger returns the ledger that has the reservation's entries, unless it is known to be
+// out of reach.
+func (r Reservation) ledger() (store.Ledger, error) {
+	switch p := r.policy; {
+	case p.closed.Load():
+		return nil, ErrClosed
+	case r.inFallback:
+		return p.fallback.ledger, nil
+	case p.storeIsDown():
+		return nil, errStoreIsDown
+	default:
+		return p.ledger, nil
 	}
-	return r.policy.ledger
 }
 
 // Rules names the rules that judged the reserved request.
@@ -103,14 +110,14 @@ func (r Reservation) Refund(ctx context.Context) error {
 // refund tells in which logs it took an entry back, if it is asked to report and the
 // store can.
 func (r Reservation) refund(ctx context.Context, report bool) (refunded []bool, err error) {
-	if r.policy.closed.Load() {
-		return nil, ErrClosed
+	ledger, err := r.ledger()
+	if err != nil {
+		return nil, err
 	}
 	if ctx.Done() != nil {
 		ctx = context.WithoutCancel(ctx)
 	}
 	defer r.policy.waiters.wake(r.logs)
-	ledger := r.ledger()
 	if reporter, ok := ledger.(store.RefundReporter); ok && report {
 		return reporter.RefundEach(ctx, r.ticket, r.logs)
 	}

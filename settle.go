@@ -64,8 +64,9 @@ func (r Reservation) SettleEach(ctx context.Context, costs []TrueCost) (Settleme
 	if !r.policy.canSettle {
 		return Settlement{}, lacksFeature("settling")
 	}
-	if r.policy.closed.Load() {
-		return Settlement{}, ErrClosed
+	ledger, err := r.ledger()
+	if err != nil {
+		return Settlement{}, err
 	}
 	call := &store.Call{At: store.Clock, Replaces: r.ticket}
 	if r.timed {
@@ -73,7 +74,7 @@ func (r Reservation) SettleEach(ctx context.Context, costs []TrueCost) (Settleme
 	}
 	call.Checks = r.policy.plan.AppendOnce(checks, settleKey(r.ticket))
 	defer r.policy.waiters.wake(r.logs)
-	if err := r.ledger().Decide(context.WithoutCancel(ctx), call); err != nil {
+	if err := ledger.Decide(context.WithoutCancel(ctx), call); err != nil {
 		return Settlement{}, err
 	}
 	return Settlement{Rules: rules, Repeated: call.Repeated, Degraded: r.inFallback}, nil
