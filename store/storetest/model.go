@@ -125,7 +125,7 @@ func (m model) decide(o operation) (model, outcome) {
 
 	checks := m.judged(o)
 	enforced := slices.DeleteFunc(slices.Clone(checks), func(c rollcap.Check) bool { return c.Shadow })
-	first, repeated := m.recall(now, requestName(o, checks))
+	first, repeated := m.recall(now, m.requestName(o, checks))
 	mayRefuse := !repeated && !o.charge
 	out := outcome{Decision: rollcap.Decision{Remaining: rollcap.Unlimited, Repeated: repeated}}
 	out.Allowed = !mayRefuse || m.firstFit(now, enforced...) == now
@@ -138,7 +138,7 @@ func (m model) decide(o operation) (model, outcome) {
 			after.tickets = with(after.tickets, ticket{o.number, first.ticket})
 		case repeated:
 		case out.Allowed:
-			after.record(o, checks, requestName(o, checks))
+			after.record(o, checks, m.requestName(o, checks))
 		default:
 			after.startBans(enforced)
 		}

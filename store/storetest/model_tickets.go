@@ -17,13 +17,16 @@ type remembered struct {
 
 // requestName is the same for two requests only if one repeats the other. It is "" for a
 // request without an id. Shadows count only if nothing is enforced.
-func requestName(o operation, checks []rollcap.Check) string {
+func (m model) requestName(o operation, checks []rollcap.Check) string {
 	if o.id == "" {
 		return ""
 	}
 	var asked []string
 	onlyShadows := !slices.ContainsFunc(checks, func(c rollcap.Check) bool { return !c.Shadow })
 	for _, c := range checks {
+		if !m.records(o, c) {
+			c.Cost = 0
+		}
 		if c.Shadow == onlyShadows {
 			asked = append(asked, fmt.Sprint(c.Rule, " ", c.Key, " ", min(c.Cost, rollcap.MaxLimit)))
 		}
