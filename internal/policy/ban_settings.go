@@ -26,12 +26,9 @@ func decodeBan(n node, rule *Rule) error {
 		if strings.Contains(item.Value, ",") {
 			return item.mismatch(want)
 		}
-		length, err := decodeDuration(item, "ban", want)
+		length, err := decodeScalar(item, want, func(text string) (time.Duration, error) { return parseDurationUpTo(rollcap.MaxBan, "ban", text) })
 		if err != nil {
 			return err
-		}
-		if length > rollcap.MaxBan {
-			return item.errorf("ban %q is too long: want at most %s", item.Value, FormatWindow(rollcap.MaxBan))
 		}
 		rule.Ban.Lengths = append(rule.Ban.Lengths, length)
 	}

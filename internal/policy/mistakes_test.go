@@ -82,7 +82,7 @@ func TestMistakesInPlansAndFields(t *testing.T) {
 func TestMistakesInBansAndCharges(t *testing.T) {
 	expectMistakes(t, map[string]string{
 		ruleWith("a", "ban: 15"): `:7: ban "15" needs a unit: write 15s`, ruleWith("a", "ban: 15m, 1h"): "[15m, 1h, 24h]", ruleWith("a", "ban: true"): "a length of time",
-		ruleWith("a", "ban: []"): "want 1 to", ruleWith("a", "ban: 500us"): "out of range", ruleWith("a", "ban: 366d"): "at most 365d",
+		ruleWith("a", "ban: []"): "want 1 to", ruleWith("a", "ban: 500us"): "want 1ms to 365d", ruleWith("a", "ban: 366d"): "want 1ms to 365d",
 		ruleWith("a", "ban: 1h", "shadow: true"): "cannot ban", withRules("{limit: 0, window: 1s, ban: 1h}"): "starts no ban",
 		ruleWith("a", "remember: 1d"): `add a "ban"`, ruleWith("a", "ban: 1h", "remember: 1d"): ":8: remember does nothing",
 		ruleWith("a", "ban: [1h, 2h]", "remember: 1m"): "make it longer", ruleWith("a", "charge: true"): `charge "true": want after`,

@@ -44,9 +44,13 @@ func parseWindow(text string) (time.Duration, error) { return ParseDuration("win
 // alone for one of it. Fractions are exact down to the microsecond, below which
 // digits are dropped. Errors begin with the setting's name.
 func ParseDuration(setting, text string) (time.Duration, error) {
+	return parseDurationUpTo(rollcap.MaxWindow, setting, text)
+}
+
+func parseDurationUpTo(longest time.Duration, setting, text string) (time.Duration, error) {
 	text = strings.TrimSpace(text)
 	if length, ok := unitLength(text); ok {
-		return boundedWindow(setting, text, big.NewRat(int64(length), 1))
+		return boundedDuration(longest, setting, text, big.NewRat(int64(length), 1))
 	}
 	nanos := new(big.Rat)
 	rest := strings.TrimPrefix(text, "+")
@@ -67,7 +71,7 @@ func ParseDuration(setting, text string) (time.Duration, error) {
 		nanos.Add(nanos, count.Mul(count, big.NewRat(int64(length), 1)))
 		rest = rest[len(term[0]):]
 		if rest == "" {
-			return boundedWindow(setting, text, nanos)
+			return boundedDuration(longest, setting, text, nanos)
 		}
 	}
 }
@@ -81,12 +85,12 @@ func unitLength(name string) (time.Duration, bool) {
 	return 0, false
 }
 
-func boundedWindow(setting, text string, nanos *big.Rat) (time.Duration, error) {
+func boundedDuration(longest time.Duration, setting, text string, nanos *big.Rat) (time.Duration, error) {
 	whole := new(big.Int).Quo(nanos.Num(), nanos.Denom())
 	window := time.Duration(whole.Int64()).Truncate(time.Microsecond)
-	if !whole.IsInt64() || window < rollcap.MinWindow || window > rollcap.MaxWindow {
+	if !whole.IsInt64() || window < rollcap.MinWindow || window > longest {
 		return 0, fmt.Errorf("%s %q is out of range: want %s to %s",
-			setting, text, FormatWindow(rollcap.MinWindow), FormatWindow(rollcap.MaxWindow))
+			setting, text, FormatWindow(rollcap.MinWindow), FormatWindow(longest))
 	}
 	return window, nil
 }
