@@ -93,7 +93,7 @@ func (g *Guard) admit(ctx context.Context, b *binding, call Call, reserve bool, 
 		b.SkipFree(work.checks)
 	}
 	if err == nil {
-		err = b.Judge(ctx, rollcap.Request{Checks: work.checks, Reserve: reserve}, &work.result, &work.scratch)
+		err = b.Judge(ctx, work.checks, reserve, &work.result, &work.scratch)
 	}
 	if err != nil {
 		return g.fail(ctx, call, err)

@@ -163,7 +163,7 @@ func (g *Guard) admit(b *binding, w http.ResponseWriter, r *http.Request, given 
 		b.SkipFree(work.checks)
 	}
 	if err == nil {
-		err = b.Judge(r.Context(), rollcap.Request{Checks: work.checks, Reserve: reserve != unreserved}, &work.result, &work.scratch)
+		err = b.Judge(r.Context(), work.checks, reserve != unreserved, &work.result, &work.scratch)
 	}
 	if err == nil && work.result.Degraded {
 		guard.LogDegraded(r.Context(), &g.core.Faults, &work.result.Decision)

@@ -173,11 +173,11 @@ func (b *Binding[R]) AppendChecks(dst []rollcap.Check, request R, cost int, s *S
 	return checks, err
 }
 
-// Judge passes a request to the limiter. s is the one that its checks were made with, if any.
-func (b *Binding[R]) Judge(ctx context.Context, request rollcap.Request, result *rollcap.Result, s *Scratch) error {
-	err := b.Limiter.Do(ctx, request, result)
+// Judge passes a request's checks to the limiter. s is the one that they were made with, if any.
+func (b *Binding[R]) Judge(ctx context.Context, checks []rollcap.Check, reserve bool, result *rollcap.Result, s *Scratch) error {
+	err := b.Limiter.Do(ctx, rollcap.Request{Checks: checks, Reserve: reserve}, result)
 	if err == nil && !result.Allowed && b.FromFile() {
-		s.checker.CorrectWaits(ctx, request.Checks, result, s.cost)
+		s.checker.CorrectWaits(ctx, checks, result, s.cost)
 	}
 	s.forgetTexts()
 	return err
