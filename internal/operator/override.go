@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"time"
 
@@ -59,8 +60,8 @@ func (p *Policy) SetOverride(ctx context.Context, by string, order Order, limit 
 	if err != nil {
 		return nil, err
 	}
-	if limit == 0 && len(order.Rules) == 0 && !slices.ContainsFunc(drafts, p.isEnforced) {
-		return nil, invalid("only shadow rules are keyed on those fields, so the block would refuse nothing: give other fields, or name the rules")
+	if err := p.checkEffect(order, drafts, limit); err != nil {
+		return nil, err
 	}
 	d := p.desk
 	if err := d.checkRoomForOverrides(ctx, drafts); err != nil {
@@ -88,8 +89,25 @@ func (p *Policy) SetOverride(ctx context.Context, by string, order Order, limit 
 	return overrides, nil
 }
 
-func (p *Policy) isEnforced(a *amendment) bool {
-	return !p.described.Rules[p.described.RuleIndex(a.Rule)].Shadow
+// checkEffect fails if an order's fields choose only rules in which its override would do nothing.
+// An operator who names the rules is taken to mean them.
+func (p *Policy) checkEffect(order Order, drafts []*amendment, limit int) error {
+	if len(order.Rules) > 0 {
+		return nil
+	}
+	var cause string
+	for _, a := range drafts {
+		r := &p.described.Rules[p.described.RuleIndex(a.Rule)]
+		switch {
+		case skips(r, order.Values):
+			cause = fmt.Sprintf(`the "when" or "unless" of rule %q skips that key`, r.Name)
+		case r.Shadow && limit == 0:
+			cause = fmt.Sprintf("rule %q is a shadow", r.Name)
+		default:
+			return nil
+		}
+	}
+	return invalid("the override would change nothing, since %s: give other fields, or edit the policy", cause)
 }
 
 // shareText tells the instance's copy of an amendment the key text that its draft has.

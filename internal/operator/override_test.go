@@ -204,7 +204,7 @@ func TestAnOverrideThatWouldMissItsKeyIsRefused(t *testing.T) {
 	for cause, order := range map[string]Order{
 		`rule "all" has no key`:        order("user=kai", "all"),
 		`rule "user" has the key user`: order("user=kai ip=192.0.2.1", "user"),
-		"only shadow rules":            order("team=red"),
+		"is a shadow":                  order("team=red"),
 	} {
 		_, err := in.SetOverride(t.Context(), "ana", order, 0, time.Hour)
 		expectInvalid(t, err, cause)
@@ -213,5 +213,17 @@ func TestAnOverrideThatWouldMissItsKeyIsRefused(t *testing.T) {
 	for _, order := range []Order{order("", "all"), order("team=red", "team"), order("user=kai team=red", "user", "team")} {
 		_, err := in.SetOverride(t.Context(), "ana", order, 0, time.Hour)
 		testkit.Must(t, err)
+	}
+}
+
+func TestAnOverrideOfAnExemptKeyIsRefused(t *testing.T) {
+	in := newFleet(t, "").start(`{key: ip, limit: 5, window: 1h, unless: {ip: 10.0.0.0/8}},
+      {key: user, limit: 5, window: 1h, when: {user: [kai, kim]}, unless: {plan: partner}}`)
+	for _, fields := range []string{"ip=10.1.2.3", "ip=10.1.0.0/16", "user=mia"} {
+		_, err := in.SetOverride(t.Context(), "ana", order(fields), 0, time.Hour)
+		expectInvalid(t, err, "skips that key")
+	}
+	for _, fields := range []string{"ip=11.1.2.3", "ip=10.0.0.0/7", "user=kai"} {
+		in.set(fields, 0, time.Hour)
 	}
 }

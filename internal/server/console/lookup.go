@@ -27,9 +27,9 @@ type findings struct {
 
 // A finding is what one rule has on the fields.
 type finding struct {
-	Rule  rule   `json:"rule"`
-	Reach reach  `json:"reach"`
-	Key   []part `json:"key"`
+	Rule  rule           `json:"rule"`
+	Reach operator.Reach `json:"reach"`
+	Key   []part         `json:"key"`
 	// Needs names the fields without which the key, or else its limit, is not known.
 	Needs []string `json:"needs"`
 	// Verdict is one of verdictNames. Outlook is for the request that it is about.
@@ -114,8 +114,8 @@ func describeFinding(r *policy.Rule, found service.RuleFinding, values policy.Va
 			f.Outlook = outlookOf(s, len(f.Needs) == 0)
 		}
 	}
-	f.Reach, err = reachOf(r, values)
-	if f.Reach != noRequests && !r.Shadow {
+	f.Reach, err = operator.ReachOf(r, values)
+	if f.Reach != operator.NoRequests && !r.Shadow {
 		f.enforced = found.Verdict
 	}
 	return f, err

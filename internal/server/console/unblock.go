@@ -36,7 +36,7 @@ func clearingOf(r rule, key []part) clearing {
 func planUnblock(p *service.Policy, rules []finding) []clearing {
 	var fields []part
 	for _, f := range rules {
-		if f.Reach != noRequests {
+		if f.Reach != operator.NoRequests {
 			fields = append(fields, f.Key...)
 		}
 	}
