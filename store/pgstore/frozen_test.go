@@ -39,5 +39,7 @@ func TestFrozenDatabaseOpensWhole(t *testing.T) {
 	files := frozen.Load(t, "format1", func() frozen.Files { return freeze(t) })
 	server.SQL(string(files["schema.sql"]) + string(files["rows.sql"]))
 	frozen.Verify(t, open(t, server.URL, frozenOptions(newClock(frozen.End))), files)
-	expectSQL(t, server, "SELECT count(*) FROM rollcap_leases", "2") // renewed under the same names
+	// The rules' leases are renewed under the same names. The only new one is for ids.
+	expectSQL(t, server, "SELECT count(*) FROM rollcap_leases WHERE span <> 300e6", "2")
+	expectSQL(t, server, "SELECT count(*) FROM rollcap_leases", "3")
 }
