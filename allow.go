@@ -67,19 +67,20 @@ func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []strin
 	}
 	// The keys go straight into an array. Stored through a slice, they would move to the heap.
 	call := store.Call{At: at, Op: op}
-	if len(keys) <= fewChecks {
+	switch {
+	case len(keys) <= fewChecks:
 		var few [fewChecks]store.Check
 		for i, key := range keys {
 			few[i].Key = key
 		}
 		call.Checks = few[:len(keys)]
-	} else if len(keys) <= manyChecks {
+	case len(keys) <= manyChecks:
 		var many [manyChecks]store.Check
 		for i, key := range keys {
 			many[i].Key = key
 		}
 		call.Checks = many[:len(keys)]
-	} else {
+	default:
 		call.Checks = make([]store.Check, len(keys))
 		for i, key := range keys {
 			call.Checks[i].Key = strings.Clone(key)

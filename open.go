@@ -122,7 +122,7 @@ func (p *policy) makePlan(s store.Store, repeatWindow time.Duration) error {
 	switch {
 	case p.bans && !supports(store.Ban):
 		return lacksFeature("bans")
-	case p.chargesAfter && !(supports(store.CheckOnly) && supports(store.RecordOnly)):
+	case p.chargesAfter && (!supports(store.CheckOnly) || !supports(store.RecordOnly)):
 		return lacksFeature("charging afterwards")
 	}
 	p.hasModes = hasModes
