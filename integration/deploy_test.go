@@ -117,12 +117,13 @@ func TestAlertsAndTheDashboardUseOnlyLiveMetrics(t *testing.T) {
 }
 
 // The test runs the container's own command, on files laid out as its volumes are.
-func TestTheKubernetesContainerBecomesReady(t *testing.T) {
+func TestTheKubernetesContainerBecomesReadyAndStaysSoInAnOutage(t *testing.T) {
 	type probe struct {
 		HTTPGet struct{ Path string } `yaml:"httpGet"`
 	}
 	type container struct {
 		Args      []string
+		Startup   probe `yaml:"startupProbe"`
 		Liveness  probe `yaml:"livenessProbe"`
 		Readiness probe `yaml:"readinessProbe"`
 	}
@@ -137,10 +138,10 @@ func TestTheKubernetesContainerBecomesReady(t *testing.T) {
 	testkit.Must(t, yaml.Unmarshal([]byte(first), &deployment))
 	c := deployment.Spec.Template.Spec.Containers[0]
 
-	root, address := t.TempDir(), testproc.Address(testproc.FreePort(t))
+	root, address, redis := t.TempDir(), testproc.Address(testproc.FreePort(t)), redistest.Start(t)
 	for name, text := range map[string]string{
 		"policies/policies.yaml": textOf(t, "../examples/policies.yaml"),
-		"secret/store":           redistest.Start(t).URL,
+		"secret/store":           redis.URL,
 		"secret/secret":          "a-secret-for-digests-0123456789",
 		"secret/tokens":          "app token-for-the-app-0123456789\nprometheus " + scrapeToken,
 		"secret/admin-tokens":    "admin token-for-the-admin-0123456789",
@@ -153,6 +154,15 @@ func TestTheKubernetesContainerBecomesReady(t *testing.T) {
 		c.Args[i] = strings.NewReplacer("=/", "="+root+"/", "=:8470", "="+address).Replace(arg)
 	}
 	testproc.Start(t, exec.CommandContext(t.Context(), buildProgram(t, "../cmd/rollcap"), c.Args...))
+	fetch(t, "http://"+address+c.Startup.HTTPGet.Path, "")
+
+	redis.Kill()
+	testkit.Eventually(t, "the outage", func() error {
+		if !strings.Contains(fetch(t, "http://"+address+"/metrics", scrapeToken), "rollcap_store_up 0") {
+			return errors.New("the store is up")
+		}
+		return nil
+	})
 	fetch(t, "http://"+address+c.Liveness.HTTPGet.Path, "")
 	fetch(t, "http://"+address+c.Readiness.HTTPGet.Path, "")
 }

@@ -45,13 +45,19 @@ spec:
             - --log-format=json
           ports:
             - {name: http, containerPort: 8470}
-          # An outage of the store is no reason to restart, so only readiness asks about it.
+          # Only a start asks about the store. An outage hits every instance at once, and they
+          # must stay in the Service to answer as on_store_failure says.
+          startupProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 3
+            failureThreshold: 150
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 3
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
           lifecycle:
