@@ -89,19 +89,16 @@ func (p *Policy) SetOverride(ctx context.Context, by string, order Order, limit 
 	return overrides, nil
 }
 
-// checkEffect fails if an order's fields choose only rules in which its override would do nothing.
-// An operator who names the rules is taken to mean them.
+// checkEffect fails if an override would do nothing in any of its rules. An operator who names
+// a shadow is taken to mean it.
 func (p *Policy) checkEffect(order Order, drafts []*amendment, limit int) error {
-	if len(order.Rules) > 0 {
-		return nil
-	}
 	var cause string
 	for _, a := range drafts {
 		r := &p.described.Rules[p.described.RuleIndex(a.Rule)]
 		switch {
 		case skips(r, order.Values):
 			cause = fmt.Sprintf(`the "when" or "unless" of rule %q skips that key`, r.Name)
-		case r.Shadow && limit == 0:
+		case r.Shadow && limit == 0 && len(order.Rules) == 0:
 			cause = fmt.Sprintf("rule %q is a shadow", r.Name)
 		default:
 			return nil

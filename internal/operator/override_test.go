@@ -223,6 +223,8 @@ func TestAnOverrideOfAnExemptKeyIsRefused(t *testing.T) {
 		_, err := in.SetOverride(t.Context(), "ana", order(fields), 0, time.Hour)
 		expectInvalid(t, err, "skips that key")
 	}
+	_, err := in.SetOverride(t.Context(), "ana", order("ip=10.1.2.3", "ip"), 0, time.Hour) // the console names its rules
+	expectInvalid(t, err, "skips that key")
 	for _, fields := range []string{"ip=11.1.2.3", "ip=10.0.0.0/7", "user=kai"} {
 		in.set(fields, 0, time.Hour)
 	}
