@@ -76,8 +76,8 @@ func TestThePlansGuideHoldsEverywhere(t *testing.T) {
 	calls, callers := shuffledCalls()
 	program := buildProgram(t, "../cmd/rollcap")
 	replayed := replayCalls(t, program, calls)
-	server := startConsoleServer(t, program, text)
-	proxy := startNginx(t, startConsoleServer(t, program, text))
+	server := startConsoleServer(t, text)
+	proxy := startNginx(t, startConsoleServer(t, text))
 	middleware := startPlansService(t)
 
 	admitted := map[string]int{}
