@@ -66,7 +66,9 @@ type tuning struct {
 	grace int64
 }
 
-var defaultTuning = tuning{scripts: newScripts(defaultRunSizes), lanes: 2, now: func() int64 { return store.Clock }, grace: 1}
+func defaultTuning() tuning {
+	return tuning{scripts: newScripts(defaultRunSizes), lanes: 2, now: func() int64 { return store.Clock }, grace: 1}
+}
 
 // newBackend checks the options. The backend still needs [backend.useClient].
 func newBackend(options Options, t tuning) (*backend, error) {

@@ -62,7 +62,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := newBackend(options, defaultTuning)
+	b, err := newBackend(options, defaultTuning())
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func New(ctx context.Context, client redis.UniversalClient, options Options) (*S
 		return nil, fmt.Errorf("%w: the Redis client has no ReadTimeout, so one server that hangs would keep it from finding a new primary: set a positive one, or use redisstore.Open",
 			store.ErrInvalid)
 	}
-	b, err := newBackend(options, defaultTuning)
+	b, err := newBackend(options, defaultTuning())
 	if err != nil {
 		return nil, err
 	}
