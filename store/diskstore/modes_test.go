@@ -11,9 +11,9 @@ import (
 
 var loginRule = rollcap.Rule{Name: "user", Limit: 2, Window: time.Minute, Ban: &rollcap.Ban{Lengths: []time.Duration{time.Hour, 2 * time.Hour}}}
 
-func expectDecision(t *testing.T, l *rollcap.Limiter, key string, want rollcap.Decision) {
+func expectForKai(t *testing.T, l *rollcap.Limiter, want rollcap.Decision) {
 	t.Helper()
-	d, err := l.Allow(t.Context(), key)
+	d, err := l.Allow(t.Context(), "kai")
 	if err != nil || d != want {
 		t.Fatalf("got %+v, error %v; want %+v", d, err, want)
 	}
@@ -27,7 +27,7 @@ func TestIDsSettlesAndBansOutliveTheProcess(t *testing.T) {
 		testkit.Must(t, err)
 		ticket, _ := r.MarshalBinary()
 		testkit.Must(t, r.Settle(ctx, 5))
-		expectDecision(t, l, "kai", rollcap.Decision{Banned: true, RetryAfter: time.Hour})
+		expectForKai(t, l, rollcap.Decision{Banned: true, RetryAfter: time.Hour})
 		if compacted {
 			s.compact()
 		} else {
@@ -48,10 +48,10 @@ func TestIDsSettlesAndBansOutliveTheProcess(t *testing.T) {
 			t.Fatalf("got %+v, error %v; want only the first true cost", entries, err)
 		}
 		s.pass(time.Hour - time.Second - time.Microsecond)
-		expectDecision(t, l, "kai", rollcap.Decision{Banned: true, RetryAfter: time.Second})
+		expectForKai(t, l, rollcap.Decision{Banned: true, RetryAfter: time.Second})
 		s.pass(time.Second)
 		admit(t, l.WithCost(2), "kai")
-		expectDecision(t, l, "kai", rollcap.Decision{Banned: true, RetryAfter: 2 * time.Hour})
+		expectForKai(t, l, rollcap.Decision{Banned: true, RetryAfter: 2 * time.Hour})
 	}
 }
 
@@ -75,7 +75,7 @@ func TestARefusalDuringABanWritesNothing(t *testing.T) {
 	s := newFixture(t)
 	l, ban := open(t, s, "login", loginRule), rollcap.Decision{Banned: true, RetryAfter: time.Hour}
 	admit(t, l.WithCost(2), "kai")
-	expectDecision(t, l, "kai", ban)
+	expectForKai(t, l, ban)
 	defer s.Stall()() // a call that needed the journal would never return
-	expectDecision(t, l, "kai", ban)
+	expectForKai(t, l, ban)
 }
