@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/store"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/guard"
-	"github.com/rollcap/rollcap/internal/operator"
 	engine "github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 // A version is a policy as one reading of its file had it.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	engine "github.com/rollcap/rollcap/internal/policy"
-	"github.com/rollcap/rollcap/internal/reload"
+	"github.com/rollcap/rollcap/internal/policy/reload"
 	"github.com/rollcap/rollcap/store"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/internal/server/jsonapi"
 )
 

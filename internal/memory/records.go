@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/rollcap/rollcap/internal/recordtable"
+	"github.com/rollcap/rollcap/internal/memory/recordtable"
 	"github.com/rollcap/rollcap/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/rollcap/rollcap/internal/reload"
+	"github.com/rollcap/rollcap/internal/policy/reload"
 )
 
 // followPolicyFiles reloads the policy files as they change, until ctx ends.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy"
-	"github.com/rollcap/rollcap/internal/reload"
+	"github.com/rollcap/rollcap/internal/policy/reload"
 	"github.com/rollcap/rollcap/internal/server/connbudget"
 	"github.com/rollcap/rollcap/internal/server/console"
 	"github.com/rollcap/rollcap/internal/server/service"

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/rollcap/rollcap/internal/recordtable"
+	"github.com/rollcap/rollcap/internal/memory/recordtable"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/diskstore/internal/journal"
 )

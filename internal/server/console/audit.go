@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rollcap/rollcap/internal/operator"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 type auditQuery struct {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 

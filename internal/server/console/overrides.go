@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 // An override is what an operator has set in one step, which may be in several rules.

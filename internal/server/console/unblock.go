@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 

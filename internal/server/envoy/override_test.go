@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )

@@ -8,9 +8,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
 	"github.com/rollcap/rollcap/internal/policy/decimal"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/internal/server/service"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 // MaxBatch is the most calls in a batch.

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 var errNoFields = fmt.Errorf("%w: fill in at least one field", rollcap.ErrInvalid)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 // ErrReadOnly reports a change that was asked for with a read-only token.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 // SetOverride gives a key its own limit for a length of time, on every instance. The limit may

@@ -3,8 +3,8 @@ package service
 import (
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/faultlog"
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/internal/reply"
 )
 

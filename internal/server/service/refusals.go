@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rollcap/rollcap"
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 // A Refusal is what one rule has refused one key in the last hour. It contains key text, which

@@ -3,8 +3,8 @@ package service
 import (
 	"context"
 
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 )
 
 // Reset forgets the entries and bans of the keys that agree with an order's fields, in the

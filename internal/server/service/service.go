@@ -20,8 +20,8 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/faultlog"
-	"github.com/rollcap/rollcap/internal/operator"
 	"github.com/rollcap/rollcap/internal/policy"
+	"github.com/rollcap/rollcap/internal/policy/operator"
 	"github.com/rollcap/rollcap/store"
 )
 
