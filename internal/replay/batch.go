@@ -41,7 +41,7 @@ type columnClaim struct {
 // the parts of the table that do not change while a file loads.
 func (b *batch) parse(t *requestTable, skipBad bool) error {
 	b.reset(t)
-	source, rows := t.files[len(t.files)-1], 0
+	source, rows := &t.files[len(t.files)-1], 0
 	for record := range b.block.Records() {
 		err := record.Err
 		if err == nil {
