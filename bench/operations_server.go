@@ -110,8 +110,8 @@ func (p *policyServer) operations(blocked stream) (all []operation) {
 		call := func(c *httpCaller, n int) bool { return c.post(path, fromProxy, cost, "User: ", keys.at(n), "\r\n") }
 		all = append(all, operation{"forward-auth", p.httpWorkload(name, call), 1})
 	}
-	hits := map[string]*wrapperspb.UInt64Value{opPeek: wrapperspb.UInt64(0), opCost: wrapperspb.UInt64(operationCost)}
-	for _, name := range []string{opRefuse, opAllow, opPeek, opCost} {
+	hits := map[string]*wrapperspb.UInt64Value{opCost: wrapperspb.UInt64(operationCost)}
+	for _, name := range []string{opRefuse, opAllow, opCost} {
 		policy, keys, _ := target("Envoy", name)
 		all = append(all, operation{"Envoy", p.testbed.envoyWorkload(name, p.daemon, envoyCall{withToken, policy, keys, hits[name]}), 1})
 	}
