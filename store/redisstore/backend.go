@@ -148,7 +148,7 @@ func (b *backend) doInOneStep(d *deadline, request *remote.Request, logs []remot
 	if err := b.runPastHolds(d, s); err != nil {
 		return err
 	}
-	if s.receipt.heldUnits > 0 && spends(s.op) { // the original was split, and may not be complete
+	if s.receipt.isHeld() && spends(s.op) { // the original was split, and may not be complete
 		return errMustSplit
 	}
 	metHolds := func(log remote.Log) bool { return log.OnlyHoldsRefuse }

@@ -146,7 +146,7 @@ func (sp *split) release(parts []*part) error {
 		return err
 	}
 	for _, p := range parts {
-		p.held = false
+		p.held, p.apart = false, false
 	}
 	return nil
 }

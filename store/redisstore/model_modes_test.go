@@ -23,7 +23,7 @@ func (m *stepModel) judgeByMode(s *step, log *remote.Log) {
 		e := entries[0]
 		s.repeated = true
 		if e.pendingTo != 0 {
-			s.receipt = receipt{e.ticket, e.units, now - e.time}
+			s.receipt = receipt{e.ticket, stage(e.units), now - e.time}
 		} else if e.reserved {
 			s.receipt.ticket = e.ticket
 		}

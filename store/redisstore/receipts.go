@@ -12,19 +12,34 @@ import (
 // A split request with an id writes a receipt in each slot, in the step that charges that
 // slot. A duplicate then charges only the slots that have none. A receipt is a hold while
 // its entries are, and they can be released only while it is. So a duplicate may count on
-// a receipt that is confirmed, and may confirm one that its request seems to have left.
+// a receipt that is confirmed, and may claim one that its request seems to have left.
+//
+// In a moving slot each log takes a step of its own. Two rules then hold wherever a request
+// stops: its entries are never without their receipt, and a receipt that may lack some of
+// them says so.
 
 // A receipt is what a step found of its id.
 type receipt struct {
 	// ticket is 0 unless the receipt is reserved or held.
 	ticket store.Ticket
-	// heldUnits and heldFor, its age in microseconds, are 0 unless the receipt is a hold.
-	heldUnits, heldFor int64
+	// stage and heldFor, its age in microseconds, are 0 unless the receipt is a hold.
+	stage   stage
+	heldFor int64
 }
 
-// apartUnits are those of a receipt that was written ahead of its entries, because their
-// slot was moving. While it is a hold, some of them may be missing.
-const apartUnits = 2
+func (r receipt) isHeld() bool { return r.stage > 0 }
+
+// A stage says what a held receipt promises. It is stored as the units of the hold.
+type stage int64
+
+const (
+	// A whole receipt has all its entries.
+	whole stage = 1 + iota
+	// A loose receipt may lack some, because its owner is writing or releasing them one by one.
+	loose
+	// A claimed receipt may lack some too, but can no longer be released.
+	claimed
+)
 
 func (p *part) hasReceipt() bool { return p.logs[0].Mode == store.Once }
 
@@ -132,7 +147,7 @@ func (w *walk) take(p *part) error {
 			err = w.deadline.pause(attempt)
 		case !isHome && w.op == remote.Reserve && found.ticket != w.ticket:
 			err = w.evict(p, found)
-		case found.heldUnits > 0:
+		case found.isHeld():
 			err = w.adopt(p, found)
 		case isHome:
 			w.repeated, w.holding = true, false
@@ -152,7 +167,7 @@ func (w *walk) take(p *part) error {
 // waitsFor reports whether a receipt is a hold that its own request may soon end. Its age
 // counts, so that retries which each give up early still get past it.
 func (w *walk) waitsFor(r receipt) bool {
-	return r.heldUnits > 0 && r.heldFor < w.patience().Microseconds() && time.Since(w.began) < w.patience()
+	return r.isHeld() && r.heldFor < w.patience().Microseconds() && time.Since(w.began) < w.patience()
 }
 
 func (w *walk) patience() time.Duration { return w.timeout / 4 }
@@ -166,27 +181,31 @@ func (w *walk) try(p *part) error {
 		return err
 	}
 
-	err = w.holdReceipt(p, w.ticket)
+	written := receipt{ticket: w.ticket, stage: claimed}
+	if w.holding {
+		written.stage = loose
+	}
+	err = w.holdReceipt(p, written)
 	p.held = p.held && w.holding
 	p.apart = p.held
 	switch {
 	case err != nil:
 		return err
-	case p.receipt.heldUnits > 0:
+	case p.receipt.isHeld():
 		return nil
 	case p.repeated: // the logs have yet to give their verdicts
 		return w.withTicket(0).runParts(remote.Peek, divideByLog(p.logs[1:]))
 	case w.holding:
 		return w.recordApart(p, w.ticket, true)
 	}
-	return w.adopt(p, receipt{ticket: w.ticket, heldUnits: apartUnits})
+	return w.adopt(p, written)
 }
 
 // holdReceipt writes a part's receipt alone, unless there is one.
-func (w *walk) holdReceipt(p *part, ticket store.Ticket) error {
+func (w *walk) holdReceipt(p *part, r receipt) error {
 	alone := p.logs[0]
-	alone.Check = &store.Check{Cost: apartUnits, Limit: apartUnits, Mode: store.Once}
-	return w.runOne(p, &step{op: w.op, hold: true, ticket: ticket, logs: []remote.Log{alone}})
+	alone.Check = &store.Check{Cost: int64(r.stage), Limit: int64(r.stage), Mode: store.Once}
+	return w.runOne(p, &step{op: w.op, hold: true, ticket: r.ticket, logs: []remote.Log{alone}})
 }
 
 // recordApart charges each log of a part that lacks the ticket. The entries are reserved, so
@@ -204,23 +223,27 @@ func (w *walk) recordApart(p *part, ticket store.Ticket, hold bool) error {
 	return nil
 }
 
-// adopt confirms a receipt that is a hold, so that it can no longer be released. The receipt
-// may have gone meanwhile.
+// adopt brings a held receipt one stage nearer to being confirmed, unless it has gone. It
+// charges nothing before the receipt is claimed, because the owner could release the receipt
+// and leave those entries behind.
 func (w *walk) adopt(p *part, found receipt) error {
 	w.completes = true
-	if found.heldUnits == apartUnits {
-		err := w.recordApart(p, found.ticket, false)
-		if err != nil || w.refused {
-			return err
-		}
+	owner, adopted := w.withTicket(found.ticket), &part{logs: p.logs}
+	if found.stage != claimed {
+		return owner.runParts(claim, []*part{adopted})
 	}
-	adopted := &part{logs: p.logs}
-	err := w.withTicket(found.ticket).runParts(confirm, []*part{adopted})
-	if err != nil || !adopted.lostReceipt || found.heldUnits != apartUnits {
+	p.clearWaits() // they may be due to the request's own entries
+	err := w.recordApart(p, found.ticket, false)
+	if err != nil || w.refused {
+		p.repeated = false // the slot has not been charged in full, so its refusal stands
 		return err
 	}
-	// Its owner may have released it, but not the entries, so they need it back.
-	return w.holdReceipt(adopted, found.ticket)
+	err = owner.runParts(confirm, []*part{adopted})
+	if err != nil || !adopted.lostReceipt {
+		return err
+	}
+	// It may have expired or been refunded meanwhile, and the new entries need it back.
+	return w.holdReceipt(adopted, found)
 }
 
 // evict makes way for the walk's ticket in a slot that has a receipt with another. A
@@ -228,7 +251,7 @@ func (w *walk) adopt(p *part, found receipt) error {
 // of a duplicate which never had the home slot, so its entries go too.
 func (w *walk) evict(p *part, found receipt) error {
 	logs := p.logs[:1]
-	if found.heldUnits > 0 {
+	if found.isHeld() {
 		// That duplicate could still be admitted if the walk gave the home slot up.
 		if err := w.runParts(confirm, heldParts(w.parts)); err != nil {
 			return err
@@ -247,29 +270,40 @@ func (sp *split) runApart(op remote.Op, p *part, logs []remote.Log) error {
 	if judges(op) {
 		return sp.peekApart(p, own, others)
 	}
-	// The receipt usually goes first, so that a failure cannot leave it without its entries.
-	// One that does not vouch for them goes last, so that a retry can still find them.
-	first, second := []*part{own}, others
-	if p.apart {
-		first, second = second, first
-		for _, other := range others {
-			other.apart = true
+	if op == release && !p.apart {
+		err := sp.runApart(loosen, p, logs)
+		if err != nil || p.lostReceipt {
+			return err
 		}
+		p.apart = true
+	}
+	// The receipt usually goes first, so that a failure cannot leave it without its entries.
+	// One that does not vouch for them goes last, so that a retry can still find them. And a
+	// retry finds them by their tickets, so they need those before the receipt is loose.
+	first, second := []*part{own}, others
+	if p.apart || op == loosen {
+		first, second = second, first
+	}
+	for _, other := range others {
+		other.apart = p.apart
 	}
 	err := sp.runParts(op, first)
-	p.lostReceipt = own.lostReceipt
-	if err != nil || p.lostReceipt {
-		return err
+	if err == nil && !own.lostReceipt {
+		err = sp.runParts(op, second)
 	}
-	return sp.runParts(op, second)
+	p.lostReceipt = own.lostReceipt
+	return err
 }
 
-// peekApart reads a part's receipt last. It was written first, so a duplicate's entries
-// are never taken for another request's.
+// peekApart looks for a part's receipt before and after it reads the logs. A duplicate may
+// be releasing its entries or writing them, and they must not be taken for another request's.
 func (sp *split) peekApart(p, own *part, others []*part) error {
 	peek := sp.withTicket(0)
-	err := peek.runParts(remote.Peek, others)
+	err := peek.runParts(remote.Peek, []*part{own})
 	if err == nil {
+		err = peek.runParts(remote.Peek, others)
+	}
+	if err == nil && !own.repeated {
 		err = peek.runParts(remote.Peek, []*part{own})
 	}
 	p.outcome = own.outcome

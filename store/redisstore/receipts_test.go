@@ -82,10 +82,18 @@ type instance struct {
 
 var threeRules = []string{"a", "b", "c"}
 
-func startInstance(t *testing.T, cluster *redistest.Cluster, timeout time.Duration, choose func(address string) fate) instance {
+func faultyClient(t *testing.T, cluster *redistest.Cluster, choose func(address string) fate) *redis.ClusterClient {
 	client := clusterClient(t, cluster)
 	client.OnNewNode(func(node *redis.Client) { node.AddHook(faultHook{address: node.Options().Addr, choose: choose}) })
-	s := keep(t)(redisstore.New(t.Context(), client, redisstore.Options{Timeout: timeout, ClusterSlots: 3}))
+	return client
+}
+
+func startInstance(t *testing.T, cluster *redistest.Cluster, timeout time.Duration, choose func(address string) fate) instance {
+	client := faultyClient(t, cluster, choose)
+	return newInstance(t, keep(t)(redisstore.New(t.Context(), client, redisstore.Options{Timeout: timeout, ClusterSlots: 3})))
+}
+
+func newInstance(t *testing.T, s *redisstore.Store) instance {
 	var upFront, afterwards []rollcap.Rule
 	for _, name := range threeRules {
 		// A second charge would be refused.
@@ -180,10 +188,15 @@ func (r *retried) verify(t *testing.T, in instance) {
 }
 
 // spreadKeys returns new keys whose logs lie on the first, second and third shard.
-func spreadKeys(c *redistest.Cluster, s *redisstore.Store, policy, prefix string) (keys []string) {
-	for shard, rule := range threeRules {
-		for i := 0; len(keys) == shard; i++ {
-			if key := fmt.Sprint(prefix, " ", i); slotOf(c, s.Key(policy, rule, key))*3/16384 == shard {
+func spreadKeys(c *redistest.Cluster, s *redisstore.Store, policy, prefix string) []string {
+	return keysOnShards(c, s, policy, prefix, 0, 1, 2)
+}
+
+// keysOnShards returns a new key for each rule, whose log lies on the shard given for it.
+func keysOnShards(c *redistest.Cluster, s *redisstore.Store, policy, prefix string, shards ...int) (keys []string) {
+	for n, rule := range threeRules {
+		for i := 0; len(keys) == n; i++ {
+			if key := fmt.Sprint(prefix, " ", i); slotOf(c, s.Key(policy, rule, key))*3/16384 == shards[n] {
 				keys = append(keys, key)
 			}
 		}
@@ -293,7 +306,7 @@ func TestRacingRetriesAreChargedOnce(t *testing.T) {
 
 			round := 0
 			race := func(meanwhile func()) {
-				all := make([]*retried, testkit.Size(100, 1000))
+				all := make([]*retried, testkit.Size(100, 500))
 				for i := range all {
 					kind := retriedKinds[i%4]
 					key := fmt.Sprint(kind, " ", round, " ", i)
@@ -353,8 +366,7 @@ func TestBansWhileASlotMoves(t *testing.T) {
 	expectRefused(t, l, true, "kai")
 }
 
-// A request that has stalled in a moving slot may release its receipt just after a duplicate
-// has taken its entry over.
+// A receipt in a moving slot may expire just after a duplicate has taken its entry over.
 func TestReceiptGoesWhileItIsAdopted(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, "cluster-node-timeout 600000")

@@ -42,9 +42,9 @@ func (r *reply) nextWait() int64 {
 //	List                  the number of entries, and the units and time left of each
 //	Refund                1 if it took back an entry that was in the window, or else 0
 //	release               1 if the log has entries but not the hold, or else 0
-//	Reset, confirm        0
+//	any other             0
 //
-// For a receipt, release and confirm answer 1 if it is not the ticket's hold.
+// For a receipt, the operations on holds answer 1 to set [outcome.lostReceipt].
 func (s *step) readAnswers(r *reply) bool {
 	s.outcome = outcome{}
 	for i := range s.logs {
@@ -86,7 +86,7 @@ func (s *step) readVerdict(log *remote.Log, first int64, r *reply) {
 	case store.Once:
 		s.repeated = first == 0
 		if s.repeated {
-			s.receipt = receipt{ticket: store.Ticket(r.next())<<32 | store.Ticket(r.next()), heldUnits: r.next(), heldFor: r.next()}
+			s.receipt = receipt{ticket: store.Ticket(r.next())<<32 | store.Ticket(r.next()), stage: stage(r.next()), heldFor: r.next()}
 		}
 	case store.Ban:
 		s.readBan(log, first, r)

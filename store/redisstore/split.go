@@ -41,8 +41,14 @@ type part struct {
 	awaitHold func()
 	// slotIsMoving is set if the logs must be taken one by one.
 	slotIsMoving bool
-	// apart is set if its receipt does not vouch for its entries, as when it was held ahead of them.
+	// apart is set if its receipt does not vouch for its entries, as when it is loose.
 	apart bool
+}
+
+func (p *part) clearWaits() {
+	for i := range p.logs {
+		p.logs[i].Wait = 0
+	}
 }
 
 // doSplit performs a request slot by slot, on the logs that were placed for it. d must be
@@ -82,8 +88,8 @@ func (b *backend) doSplit(d deadline, request *remote.Request, placed []remote.L
 func (sp *split) finish(request *remote.Request) {
 	call := request.Call
 	for _, p := range sp.parts {
-		for i := 0; p.repeated && i < len(p.logs); i++ {
-			p.logs[i].Wait = 0 // a slot that has been charged refuses nothing
+		if p.repeated {
+			p.clearWaits() // a slot that has been charged refuses nothing
 		}
 	}
 	admitted := decision.Admitted(call)
@@ -157,7 +163,7 @@ func (sp *split) runParts(op remote.Op, parts []*part) (worst error) {
 // still have it, and write to the part's checks later.
 func (sp *split) newStep(op remote.Op, p *part) *step {
 	s := &step{op: op, hold: spends(op), ticket: sp.ticket, replaces: sp.replaces, wantNextFree: sp.wantNextFree, logs: p.logs}
-	if op == confirm || op == release {
+	if op == confirm || op == release || op == claim {
 		s.logs, s.apart = p.logsWithHolds(), p.apart && op == release
 	}
 	return s

@@ -5,12 +5,17 @@ import (
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
-// The script's operations are those of package remote, and these two, which end a hold.
+// The script's operations are those of package remote, and these, which are for holds.
 const (
 	// confirm makes a hold an ordinary entry.
 	confirm = remote.List + 1
 	// release takes a hold back.
 	release = remote.List + 2
+	// loosen gives each held entry a ticket record, and makes a whole receipt loose.
+	loosen = remote.List + 3
+	// claim takes a receipt from its owner. It confirms a whole one with its entries, and
+	// makes a loose one claimed.
+	claim = remote.List + 4
 )
 
 func spends(op remote.Op) bool { return op == remote.Spend || op == remote.Reserve }
@@ -57,7 +62,7 @@ type outcome struct {
 	// repeated is set if the step had been recorded before, and receipt is what says so.
 	repeated bool
 	receipt  receipt
-	// lostReceipt is set if a confirm or a release found that the receipt is not its hold.
+	// lostReceipt is set if an operation on holds found no receipt that it could end or loosen.
 	lostReceipt bool
 	startedBan  bool
 	// damaged is set if a key holds something other than a log.

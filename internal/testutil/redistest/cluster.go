@@ -118,9 +118,14 @@ func (m *Migration) Move(most int) bool {
 	keys, err := m.from.Client.ClusterGetKeysInSlot(context.Background(), m.slot, most).Result()
 	testkit.Must(m.from.t, err)
 	for _, key := range keys {
-		m.from.Do("migrate", "127.0.0.1", m.to.port, key, 0, 60_000)
+		m.MoveKey(key)
 	}
 	return len(keys) > 0
+}
+
+// MoveKey moves one key of the slot.
+func (m *Migration) MoveKey(key string) {
+	m.from.Do("migrate", "127.0.0.1", m.to.port, key, 0, 60_000)
 }
 
 // Finish moves the keys that are left, and gives the slot to its new shard.

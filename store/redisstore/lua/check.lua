@@ -16,23 +16,30 @@ local function perform(log, mode, window, limit, retain, length, stopped)
   local answer = false
   if op == RESET then
     log.dirty = true
-  elseif op == CONFIRM then
-    answer = not takeHold(log, ticket) and mode == ONCE
   elseif op == REFUND then
     local _, _, _, newest = measure(log.run, -1)
     local made = extras().refund(log, ticket, false)
     answer = made and made > math.max(log.now, newest) - window
-  elseif op == RELEASE and not stopped then
-    -- What a duplicate has confirmed is no longer this request's to take back.
-    local mayRelease = mode ~= ONCE and not apart or cutRecord(log.holds, HOLD_BYTES, ticket)
+    if made and mode == ONCE then extras().clear(log) end
+  elseif op == CONFIRM then
+    answer = not takeHold(log, ticket) and mode == ONCE
+  elseif mode == ONCE then
+    answer = not extras().changeReceipt(log, ticket, op)
+  elseif op == LOOSEN then
+    extras().addTicket(log, ticket)
+  elseif op == CLAIM then
+    if not stopped then takeHold(log, ticket) end
+  elseif op == RELEASE and (apart or not stopped) then
+    -- What a duplicate has confirmed is no longer this request's to release.
+    local mayRelease = not apart or cutRecord(log.holds, HOLD_BYTES, ticket)
     local made = mayRelease and extras().refund(log, ticket, true)
     if not made then -- an entry that is left may be the hold's
       count(log, retain)
-      answer = log.live > 0 or mode == ONCE
+      answer = log.live > 0
     end
   end
   reply[length + 1] = answer and 1 or 0
-  return length + 1, answer and op == RELEASE and mode == ONCE and STOP
+  return length + 1, answer and mode == ONCE and (op == RELEASE or op == CLAIM) and STOP
 end
 
 -- check answers the check at a position of the input, and appends the answer to a reply of

@@ -23,9 +23,30 @@ end
 local function clear(log)
   log.run, log.tickets, log.holds, log.added, log.live = EMPTY, false, false, 0, 0
 end
+exports.clear = clear
+
+-- changeReceipt releases, loosens or claims a ticket's held receipt. It reports whether the
+-- same may then be done to the entries.
+function exports.changeReceipt(log, ticket, op)
+  local hold = cutRecord(log.holds, HOLD_BYTES, ticket)
+  if not hold then return false end
+  local _, made, stage, deadline = unpackAt(HOLD_RECORD, hold)
+  if stage == CLAIMED then return false end
+
+  log.dirty = true
+  if op == RELEASE then
+    clear(log)
+  elseif op == CLAIM and stage == WHOLE then
+    log.holds = false
+  else
+    log.holds = pack(HOLD_RECORD, ticket, made, op == CLAIM and CLAIMED or LOOSE, deadline)
+    return op == LOOSEN
+  end
+  return true
+end
 
 -- checkOnce answers 1 for a new id. For a repeat it answers 0, the two halves of the
--- entry's ticket, and its units and age if it is a hold. It returns the new length of the
+-- entry's ticket, and its stage and age if it is a hold. It returns the new length of the
 -- reply, STOP for a repeat, and the function to call before a new id is recorded.
 function exports.checkOnce(log, length, rewrite)
   assert(not log.isHash)
@@ -33,10 +54,10 @@ function exports.checkOnce(log, length, rewrite)
     reply[length + 1] = 1
     return length + 1, false, clear
   end
-  local high, low, made = 0, 0, nil
-  if log.tickets or log.holds then high, low, made = unpackAt('>I4I4I7', log.tickets or log.holds) end
+  local high, low, made, stage = 0, 0, nil, nil
+  if log.holds or log.tickets then high, low, made, stage = unpackAt('>I4I4I7I4', log.holds or log.tickets) end
   reply[length + 1], reply[length + 2], reply[length + 3] = 0, high, low
-  reply[length + 4], reply[length + 5] = log.holds and log.live or 0, log.holds and log.now - made or 0
+  reply[length + 4], reply[length + 5] = log.holds and stage or 0, log.holds and log.now - made or 0
   -- WAIT covers only what precedes its own connection's last write.
   if rewrite then log.dirty = true end
   return length + 5, STOP

@@ -25,7 +25,19 @@ function exports.refund(log, ticket, releasing)
   return time
 end
 
+local function hasTicket(log, ticket)
+  return cutRecord(log.tickets, TICKET_BYTES, ticket) or log.sealed and tree().findTicket(log, ticket)
+end
+
 -- keep reports whether a log has a ticket's entry, and confirms that if it is a hold.
 function exports.keep(log, ticket)
-  return takeHold(log, ticket) or cutRecord(log.tickets, TICKET_BYTES, ticket) or log.sealed and tree().findTicket(log, ticket)
+  return takeHold(log, ticket) or hasTicket(log, ticket)
+end
+
+-- addTicket gives a hold a ticket record, by which keep finds its entry once the hold has ended.
+function exports.addTicket(log, ticket)
+  local hold = cutRecord(log.holds, HOLD_BYTES, ticket)
+  if hold and not hasTicket(log, ticket) then
+    log.tickets, log.dirty = (log.tickets or '') .. sub(hold, 1, TICKET_BYTES), true
+  end
 end
