@@ -252,11 +252,12 @@ func (w *walk) adopt(p *part, found receipt) error {
 func (w *walk) evict(p *part, found receipt) error {
 	logs := p.logs[:1]
 	if found.isHeld() {
-		// That duplicate could still be admitted if the walk gave the home slot up.
-		if err := w.runParts(confirm, heldParts(w.parts)); err != nil {
-			return err
-		}
-		for _, earlier := range w.parts {
+		// That duplicate could still be admitted if the walk gave the home slot up. Home is
+		// confirmed first, since a confirmed receipt without it passes for an earlier use's.
+		for _, earlier := range heldParts(w.parts) {
+			if err := w.runParts(confirm, []*part{earlier}); err != nil {
+				return err
+			}
 			earlier.held = false
 		}
 		logs, w.holding = p.logs, false

@@ -200,3 +200,31 @@ func TestRetryNeedsRoomForAMissingEntry(t *testing.T) {
 	testkit.Must(t, l.Reset(t.Context(), r.keys[0], "a"))
 	g.finish(r)
 }
+
+// A request confirms its holds before it evicts a duplicate's. If that fails at home, it must
+// not have confirmed another slot, whose entries would then pass for an earlier use of the id.
+func TestEvictionFailsAtHome(t *testing.T) {
+	t.Parallel()
+	g := startReleaseRig(t, "reserve", false)
+	home, last := g.cluster.Shards[0].Address, g.cluster.Shards[2].Address
+	send := func(p *puppet, r *retried, isLost func(address string) bool) {
+		p.direct(func(address string) fate {
+			if isLost(address) {
+				return neverSent
+			}
+			return delivered
+		})
+		p.store.StopPeeking()
+		_ = r.send(t, p.instance, r.kind)
+		p.store.AwaitBackground()
+	}
+	for lost, trips := int64(1), int64(1); lost <= trips+1 && !t.Failed(); lost++ {
+		r := &retried{kind: g.kind, keys: spreadKeys(g.cluster, g.owner.store, "p", fmt.Sprint("request ", lost))}
+		var toLast, toHome atomic.Int64
+		send(&g.owner, r, func(address string) bool { return address != last || toLast.Add(1) > 1 })
+		g.age()
+		send(&g.duplicate, r, func(address string) bool { return address == home && toHome.Add(1) == lost })
+		trips = toHome.Load()
+		g.finish(r)
+	}
+}
