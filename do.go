@@ -226,7 +226,7 @@ func (p *policy) appendStatuses(statuses []Status, request *Request, judged []st
 	return statuses
 }
 
-// appendStatus fills the status in place, for the reason that sumUp gives.
+// appendStatus fills the status in place, which is quicker than copying one in.
 func appendStatus(statuses []Status, v store.Verdict, banned bool) []Status {
 	statuses = append(statuses, Status{})
 	s := &statuses[len(statuses)-1]

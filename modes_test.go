@@ -98,7 +98,7 @@ func TestTheMostRulesEachWithABanAndAnID(t *testing.T) {
 	}
 	l := newLimiter(t, rules...)
 	got(l.WithID("1").AllowAt(t.Context(), noon, keys...)).allows(t, 0)
-	got(l.WithID("2").AllowAt(t.Context(), noon, keys...)).is(t, rollcap.Decision{Banned: true, RetryAfter: time.Hour})
+	got(l.WithID("2").AllowAt(t.Context(), noon, keys...)).is(t, rollcap.Decision{RetryAfter: time.Hour, Marks: rollcap.Marks{Banned: true}})
 }
 
 func TestAFullStoreForgetsNoIDOrBanAndStillRefuses(t *testing.T) {
@@ -106,7 +106,7 @@ func TestAFullStoreForgetsNoIDOrBanAndStillRefuses(t *testing.T) {
 		ctx, s := t.Context(), newMemoryStore(t, 256<<10)
 		l := open(t, rollcap.Config{Name: "p", Rules: []rollcap.Rule{banning(userRule, 0, time.Hour)}, Store: s})
 		s.SetRulesInUse(map[string][]string{"p": {"user"}})
-		whole, ban := l.WithCost(2), rollcap.Decision{Banned: true, RetryAfter: time.Hour}
+		whole, ban := l.WithCost(2), rollcap.Decision{RetryAfter: time.Hour, Marks: rollcap.Marks{Banned: true}}
 		got(whole.WithID("first").Allow(ctx, "kai")).allows(t, 0)
 		got(l.Allow(ctx, "kai")).is(t, ban)
 
@@ -134,7 +134,7 @@ func TestAFullStoreForgetsNoIDOrBanAndStillRefuses(t *testing.T) {
 			t.Error("every ban found space, so the store was not full")
 		}
 		got(l.Allow(ctx, "kai")).is(t, ban)
-		got(whole.WithID("first").Allow(ctx, "kai")).is(t, rollcap.Decision{Allowed: true, Repeated: true})
+		got(whole.WithID("first").Allow(ctx, "kai")).is(t, rollcap.Decision{Allowed: true, Marks: rollcap.Marks{Repeated: true}})
 	})
 }
 

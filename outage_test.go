@@ -61,7 +61,7 @@ func inOutage(t *testing.T, rule rollcap.Rule, test func(t *testing.T, l *rollca
 }
 
 func locally(remaining int) rollcap.Decision {
-	return rollcap.Decision{Allowed: true, Degraded: true, Remaining: remaining}
+	return rollcap.Decision{Allowed: true, Remaining: remaining, Marks: rollcap.Marks{Degraded: true}}
 }
 
 // thaw ends the outage, and gives the limiter time to notice.
@@ -77,12 +77,12 @@ func TestAFallbackLimitsUntilTheStoreIsBack(t *testing.T) {
 			got(l.Allow(ctx, "kai")).is(t, locally(remaining))
 		}
 		// No time has passed since the first admission, so no call has waited.
-		got(l.Allow(ctx, "kai")).is(t, rollcap.Decision{Degraded: true, RetryAfter: time.Hour})
+		got(l.Allow(ctx, "kai")).is(t, rollcap.Decision{RetryAfter: time.Hour, Marks: rollcap.Marks{Degraded: true}})
 		s.thaw()
 		got(l.Allow(ctx, "kai")).allows(t, 2)
 
 		s.frozen.Store(true)
-		got(l.Allow(ctx, "kai")).is(t, rollcap.Decision{Degraded: true, RetryAfter: time.Hour - 3*time.Second})
+		got(l.Allow(ctx, "kai")).is(t, rollcap.Decision{RetryAfter: time.Hour - 3*time.Second, Marks: rollcap.Marks{Degraded: true}})
 	})
 }
 
@@ -131,7 +131,7 @@ func TestAFullFallbackAdmitsNobodyAndStillRefuses(t *testing.T) {
 		for user := range users {
 			d, err := l.Allow(t.Context(), fmt.Sprint(user))
 			if !d.Banned {
-				got(d, err).is(t, rollcap.Decision{Degraded: true, RetryAfter: time.Minute})
+				got(d, err).is(t, rollcap.Decision{RetryAfter: time.Minute, Marks: rollcap.Marks{Degraded: true}})
 				return
 			}
 		}

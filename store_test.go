@@ -54,7 +54,7 @@ func TestStoreFailure(t *testing.T) {
 	strict := open(t, config)
 	config.FailOpen = true
 	lenient := open(t, config)
-	degraded := rollcap.Decision{Allowed: true, Degraded: true, Remaining: rollcap.Unlimited}
+	degraded := rollcap.Decision{Allowed: true, Remaining: rollcap.Unlimited, Marks: rollcap.Marks{Degraded: true}}
 
 	far.err = fmt.Errorf("%w: no route", rollcap.ErrUnavailable)
 	got(strict.Allow(ctx, "k")).fails(t, rollcap.ErrUnavailable, "no route")

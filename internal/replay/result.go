@@ -52,7 +52,7 @@ func (res *result) wouldBeRefused() bool { return res.allowed && len(res.refusal
 // decision returns the result as the server would give it.
 func (res *result) decision() (d rollcap.Decision, refusedBy, wouldRefuse reply.RuleSet) {
 	room, wait := decision.Combine(res.admission.Checks)
-	d = rollcap.Decision{Allowed: res.allowed, Remaining: int(room), RetryAfter: rollcap.Never, Banned: res.banned}
+	d = rollcap.Decision{Allowed: res.allowed, Remaining: int(room), RetryAfter: rollcap.Never, Marks: rollcap.Marks{Banned: res.banned}}
 	if wait != store.Never {
 		d.RetryAfter = time.Duration(wait) * time.Microsecond
 	}

@@ -35,7 +35,7 @@ func TestShadowsAndDegradedAreReportedApart(t *testing.T) {
 	if want := `"refused_by":["b"],"would_refuse":["a","d"]`; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s, want it to end in %s", got, want)
 	}
-	got = string(encoder.AppendMembers(nil, rollcap.Decision{Allowed: true, Degraded: true}, RuleSet{}, RuleSet{}))
+	got = string(encoder.AppendMembers(nil, rollcap.Decision{Allowed: true, Marks: rollcap.Marks{Degraded: true}}, RuleSet{}, RuleSet{}))
 	if want := `"refused_by":[],"degraded":true`; !strings.HasSuffix(got, want) {
 		t.Errorf("got %s, want it to end in %s", got, want)
 	}

@@ -27,7 +27,7 @@ func TestIDsSettlesAndBansOutliveTheProcess(t *testing.T) {
 		testkit.Must(t, err)
 		ticket, _ := r.MarshalBinary()
 		testkit.Must(t, r.Settle(ctx, 5))
-		expectForKai(t, l, rollcap.Decision{Banned: true, RetryAfter: time.Hour})
+		expectForKai(t, l, rollcap.Decision{RetryAfter: time.Hour, Marks: rollcap.Marks{Banned: true}})
 		if compacted {
 			s.compact()
 		} else {
@@ -48,10 +48,10 @@ func TestIDsSettlesAndBansOutliveTheProcess(t *testing.T) {
 			t.Fatalf("got %+v, error %v; want only the first true cost", entries, err)
 		}
 		s.pass(time.Hour - time.Second - time.Microsecond)
-		expectForKai(t, l, rollcap.Decision{Banned: true, RetryAfter: time.Second})
+		expectForKai(t, l, rollcap.Decision{RetryAfter: time.Second, Marks: rollcap.Marks{Banned: true}})
 		s.pass(time.Second)
 		admit(t, l.WithCost(2), "kai")
-		expectForKai(t, l, rollcap.Decision{Banned: true, RetryAfter: 2 * time.Hour})
+		expectForKai(t, l, rollcap.Decision{RetryAfter: 2 * time.Hour, Marks: rollcap.Marks{Banned: true}})
 	}
 }
 
@@ -73,7 +73,7 @@ func TestASnapshotKeepsADebtOfManyLimitsInOneMicrosecond(t *testing.T) {
 
 func TestARefusalDuringABanWritesNothing(t *testing.T) {
 	s := newFixture(t)
-	l, ban := open(t, s, "login", loginRule), rollcap.Decision{Banned: true, RetryAfter: time.Hour}
+	l, ban := open(t, s, "login", loginRule), rollcap.Decision{RetryAfter: time.Hour, Marks: rollcap.Marks{Banned: true}}
 	admit(t, l.WithCost(2), "kai")
 	expectForKai(t, l, ban)
 	defer s.Stall()() // a call that needed the journal would never return

@@ -127,7 +127,7 @@ func (m model) decide(o operation) (model, outcome) {
 	enforced := slices.DeleteFunc(slices.Clone(checks), func(c rollcap.Check) bool { return c.Shadow })
 	first, repeated := m.recall(now, m.requestName(o, checks))
 	mayRefuse := !repeated && !o.charge
-	out := outcome{Decision: rollcap.Decision{Remaining: rollcap.Unlimited, Repeated: repeated}}
+	out := outcome{Decision: rollcap.Decision{Remaining: rollcap.Unlimited, Marks: rollcap.Marks{Repeated: repeated}}}
 	out.Allowed = !mayRefuse || m.firstFit(now, enforced...) == now
 
 	after := m

@@ -92,7 +92,7 @@ func (m model) settle(o operation) (model, outcome) {
 	name := fmt.Sprint("settle ", number)
 	_, repeated := m.recall(m.now, name)
 	if repeated {
-		return m, outcome{Decision: rollcap.Decision{Repeated: true}}
+		return m, outcome{Decision: rollcap.Decision{Marks: rollcap.Marks{Repeated: true}}}
 	}
 	m.remember(name, 0)
 	for _, c := range checks {

@@ -43,11 +43,11 @@ func (f *fixture) expectUnits(l *rollcap.Limiter, rule, key string, want ...int)
 }
 
 func repeated(remaining int) rollcap.Decision {
-	return rollcap.Decision{Allowed: true, Repeated: true, Remaining: remaining}
+	return rollcap.Decision{Allowed: true, Remaining: remaining, Marks: rollcap.Marks{Repeated: true}}
 }
 
 func banned(wait time.Duration) rollcap.Decision {
-	return rollcap.Decision{Banned: true, RetryAfter: wait}
+	return rollcap.Decision{RetryAfter: wait, Marks: rollcap.Marks{Banned: true}}
 }
 
 // together runs a function in several goroutines at once.

@@ -212,7 +212,7 @@ func (c *caller) perform(f *fixture, l *rollcap.Limiter, o operation) outcome {
 	case settle:
 		settlement, err := c.reservationOf(o.target).SettleEach(f.ctx, o.costs)
 		f.noError(err)
-		return outcome{Decision: rollcap.Decision{Repeated: settlement.Repeated}}
+		return outcome{Decision: rollcap.Decision{Marks: rollcap.Marks{Repeated: settlement.Repeated}}}
 	case tick:
 		f.now.Store(o.at)
 	}
