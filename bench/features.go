@@ -41,15 +41,16 @@ func (f feature) on(p path, rules int) variant {
 			config.Rules[0].Ban = &rollcap.Ban{Lengths: []time.Duration{time.Hour, 24 * time.Hour}}
 		}
 		l, users, requests := must(rollcap.Open(ctx, config)), spreads[1], int64(0)
+		keys := make([]string, rules)
 		d := &driver{keys: users.stream(), allow: func(user string) bool {
-			var id [16]byte
-			requests++
-			text := strconv.AppendInt(id[:0], requests, 16)
-			if !f.id {
-				text = nil
+			for i := range keys {
+				keys[i] = user
 			}
-			keys := [3]string{user, user, user}
-			return must(l.WithID(string(text)).Allow(ctx, keys[:rules]...)).Allowed
+			if !f.id {
+				return must(l.Allow(ctx, keys...)).Allowed
+			}
+			requests++
+			return must(l.WithID(strconv.FormatInt(requests, 16)).Allow(ctx, keys...)).Allowed
 		}}
 		p.warm(d, users.keys)
 		if f.id {
