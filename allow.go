@@ -11,15 +11,14 @@ import (
 )
 
 // Allow judges a request now and, if it fits every rule, records it in all.
-func (l *Limiter) Allow(ctx context.Context, keys ...string) (d Decision, err error) {
+func (l *Limiter) Allow(ctx context.Context, keys ...string) (Decision, error) {
 	if len(keys) == 1 && l.hasShortWay() && !invalidKey(keys[0]) && ctx.Err() == nil {
 		v, ok := l.local.SpendOne(keys[0], int64(l.cost), l.firstBanRule)
 		if ok {
-			return Decision{Allowed: v.Wait == 0, Remaining: int(v.Room), RetryAfter: duration(v.Wait)}, nil
+			return newDecision(v.Room, v.Wait), nil
 		}
 	}
-	_, err = l.judge(ctx, store.Spend, store.Clock, keys, &d)
-	return d, err
+	return l.judge(ctx, store.Spend, store.Clock, keys, nil)
 }
 
 // hasShortWay reports whether a plain request may skip the general call.
@@ -32,9 +31,8 @@ func (l *Limiter) needsPlan() bool { return l.bans || l.chargesAfter || l.id != 
 
 // Peek answers as Allow would, but changes nothing. If it allows, Remaining is
 // the room before spending.
-func (l *Limiter) Peek(ctx context.Context, keys ...string) (d Decision, err error) {
-	_, err = l.judge(ctx, store.Peek, store.Clock, keys, &d)
-	return d, err
+func (l *Limiter) Peek(ctx context.Context, keys ...string) (Decision, error) {
+	return l.judge(ctx, store.Peek, store.Clock, keys, nil)
 }
 
 // AllowAt is Allow at a given time, for replays and tests on a memory store.
@@ -57,13 +55,14 @@ func (l *Limiter) PeekAt(ctx context.Context, t time.Time, keys ...string) (Deci
 // larger array on every call would add a tenth to an Allow with two rules.
 const fewChecks, manyChecks = 2, 16
 
-// judge decides a request that has one key for each rule, and sets d unless it fails.
-func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string, d *Decision) (store.Ticket, error) {
+// judge decides a request that has one key for each rule. ticket receives the ticket of
+// a reservation, and is nil for any other call.
+func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []string, ticket *store.Ticket) (Decision, error) {
 	if err := l.validate(keys); err != nil {
-		return 0, err
+		return Decision{}, err
 	}
 	if l.needsPlan() {
-		return 0, l.judgeByPlan(ctx, op, at, keys, d)
+		return l.judgeByPlan(ctx, op, at, keys)
 	}
 	// The keys go straight into an array. Stored through a slice, they would move to the heap.
 	call := store.Call{At: at, Op: op}
@@ -92,10 +91,12 @@ func (l *Limiter) judge(ctx context.Context, op store.Op, at int64, keys []strin
 	}
 	degraded, err := l.decide(ctx, &call)
 	if err != nil {
-		return 0, err
+		return Decision{}, err
 	}
-	l.sumUp(d, &call, degraded)
-	return call.Ticket, nil
+	if op == store.Reserve {
+		*ticket = call.Ticket
+	}
+	return l.sumUp(&call, degraded), nil
 }
 
 // A workspace is the memory of a call to judgeByPlan.
@@ -108,9 +109,9 @@ var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // judgeByPlan is judge for an allow or a peek that needs a plan. It works on copies of the
 // keys, so that the callers of Allow can keep theirs on the stack.
-func (l *Limiter) judgeByPlan(ctx context.Context, op store.Op, at int64, keys []string, d *Decision) error {
+func (l *Limiter) judgeByPlan(ctx context.Context, op store.Op, at int64, keys []string) (Decision, error) {
 	if err := l.validateID(); err != nil {
-		return err
+		return Decision{}, err
 	}
 	work := workspaces.Get().(*workspace)
 	checks, text := work.checks[:0], work.keys[:0]
@@ -126,18 +127,18 @@ func (l *Limiter) judgeByPlan(ctx context.Context, op store.Op, at int64, keys [
 	}
 	call := store.Call{Checks: checks, At: at, Op: op}
 	degraded, err := l.decide(ctx, &call)
+	var d Decision
 	if err == nil {
-		l.sumUp(d, &call, degraded)
+		d = l.sumUp(&call, degraded)
 	}
 	work.checks, work.keys = checks, text
 	workspaces.Put(work)
-	return err
+	return d, err
 }
 
-func (l *Limiter) judgeAt(ctx context.Context, op store.Op, t time.Time, keys []string) (d Decision, err error) {
+func (l *Limiter) judgeAt(ctx context.Context, op store.Op, t time.Time, keys []string) (Decision, error) {
 	if err := validateTime(t); err != nil {
-		return d, err
+		return Decision{}, err
 	}
-	_, err = l.judge(ctx, op, t.UnixMicro(), keys, &d)
-	return d, err
+	return l.judge(ctx, op, t.UnixMicro(), keys, nil)
 }

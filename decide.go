@@ -82,12 +82,15 @@ func (p *policy) refuseWithoutBan(ctx context.Context, call *store.Call, full er
 	return degraded, nil
 }
 
-// sumUp sets a decision from a call's verdicts.
-func (p *policy) sumUp(d *Decision, call *store.Call, degraded bool) {
-	room, wait := decision.Combine(call.Checks)
-	d.Allowed, d.Remaining, d.RetryAfter = wait == 0, int(room), duration(wait)
-	d.Degraded, d.Repeated = degraded, call.Repeated
-	d.Banned = p.bans && decision.Banned(call.Checks)
+// sumUp returns the decision that a call's verdicts amount to.
+func (p *policy) sumUp(call *store.Call, degraded bool) Decision {
+	d := newDecision(decision.Combine(call.Checks))
+	d.Marks = Marks{Degraded: degraded, Repeated: call.Repeated, Banned: p.bans && decision.Banned(call.Checks)}
+	return d
+}
+
+func newDecision(room, wait int64) Decision {
+	return Decision{Allowed: wait == 0, Remaining: int(room), RetryAfter: duration(wait)}
 }
 
 // decideOnCopy gives the ledger a copy of the call, since a ledger may keep a call that it

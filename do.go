@@ -17,7 +17,7 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 		check := &request.Checks[0]
 		v, ok := l.local.SpendOne(check.Key, multiplyCosts(check.Cost, l.cost), l.firstBanRule)
 		if ok {
-			result.Allowed, result.Remaining, result.RetryAfter = v.Wait == 0, int(v.Room), duration(v.Wait)
+			result.Decision = newDecision(v.Room, v.Wait)
 			result.Checks = appendStatus(result.Checks, v, false)
 			return nil
 		}
@@ -100,7 +100,7 @@ func (l *Limiter) do(ctx context.Context, request *Request, result *Result) erro
 	if err != nil {
 		return err
 	}
-	l.sumUp(&result.Decision, &call, degraded)
+	result.Decision = l.sumUp(&call, degraded)
 	result.Checks = l.appendStatuses(result.Checks, request, call.Checks)
 	if request.Reserve && l.recorded(result.Decision) {
 		result.Reservation = l.reservation(&call, degraded)

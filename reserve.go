@@ -32,9 +32,8 @@ func (l *Limiter) Reserve(ctx context.Context, keys ...string) (Decision, Reserv
 		result, err := l.doWithKeys(ctx, Request{Reserve: true}, keys)
 		return result.Decision, result.Reservation, err
 	}
-	var d Decision
-	ticket, err := l.judge(ctx, store.Reserve, store.Clock, keys, &d)
-	r := Reservation{policy: l.policy, ticket: ticket}
+	r := Reservation{policy: l.policy}
+	d, err := l.judge(ctx, store.Reserve, store.Clock, keys, &r.ticket)
 	if l.recorded(d) {
 		r.inFallback = d.Degraded
 		r.logs = make([]store.Log, len(keys))
