@@ -27,8 +27,17 @@ const (
 	banSuffix = "\x00ban"
 )
 
+// KeepsIDs reports whether a name is that of the hidden rule for ids.
+func KeepsIDs(name string) bool { return name == idRuleName }
+
+// KeepsBansOf returns the rule whose bans a hidden rule keeps, if it keeps bans.
+func KeepsBansOf(name string) (rule string, ok bool) { return strings.CutSuffix(name, banSuffix) }
+
 // IsHidden reports whether a name is kept for a hidden rule.
-func IsHidden(name string) bool { return name == idRuleName || strings.HasSuffix(name, banSuffix) }
+func IsHidden(name string) bool {
+	_, keepsBans := KeepsBansOf(name)
+	return keepsBans || KeepsIDs(name)
+}
 
 // WithHidden returns each policy's rule names, and those of the hidden rules that it may have.
 func WithHidden(rulesByPolicy map[string][]string) map[string][]string {
