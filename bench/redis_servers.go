@@ -16,12 +16,13 @@ type redisServers struct {
 	client redis.UniversalClient
 }
 
-// noAppendOnlyFile keeps the disk out of the figures, for rollcap and its peers alike.
-const noAppendOnlyFile = "appendonly no"
+// durable is what the store asks of a server, with the sync that Redis then makes by
+// default. The peers' servers have it too.
+var durable = []string{"appendonly yes", "appendfsync everysec"}
 
 func oneServer(program redistest.Program) func(*testbed) redisServers {
 	return func(s *testbed) redisServers {
-		server := program.Start(s, noAppendOnlyFile)
+		server := program.Start(s, durable...)
 		client := redis.NewClient(&redis.Options{Addr: server.Address, PoolSize: manyCallers, ContextTimeoutEnabled: true})
 		s.Cleanup(func() { client.Close() })
 		return redisServers{[]*redistest.Server{server}, client}
@@ -31,7 +32,7 @@ func oneServer(program redistest.Program) func(*testbed) redisServers {
 var startRedis = oneServer(redistest.Redis)
 
 func startCluster(s *testbed) redisServers {
-	shards := redistest.StartCluster(s, noAppendOnlyFile).Shards
+	shards := redistest.StartCluster(s, durable...).Shards
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{shards[0].Address}, PoolSize: manyCallers, ContextTimeoutEnabled: true})
 	s.Cleanup(func() { client.Close() })
 	return redisServers{shards, client}
@@ -45,7 +46,7 @@ func (r redisServers) cpu() (sum time.Duration) {
 }
 
 func (r redisServers) backend(s *testbed) backend {
-	store := must(redisstore.New(ctx, r.client, redisstore.Options{Timeout: time.Minute, Volatile: true}))
+	store := must(redisstore.New(ctx, r.client, redisstore.Options{Timeout: time.Minute}))
 	s.Cleanup(func() { store.Close() })
-	return backend{store: store, flag: r.shards[0].URL + "?volatile=true", cpu: r.cpu}
+	return backend{store: store, flag: r.shards[0].URL, cpu: r.cpu}
 }
