@@ -75,7 +75,7 @@ func Decide[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 		noSpace = startBans(checks, logs, now)
 	}
 	for i := 0; call.WantNextFree && i < len(checks); i++ {
-		if c := &checks[i]; hasLimit(c.Mode) {
+		if c := &checks[i]; HasLimit(c.Mode) {
 			c.NextFree = logs[i].NextFree(now, c.Limit, c.Room)
 		}
 	}
@@ -85,8 +85,8 @@ func Decide[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 // SupportsMode reports whether Decide has a mode.
 func SupportsMode(mode store.Mode) bool { return mode <= store.Ban }
 
-// hasLimit reports whether checks of a mode count their log against a limit.
-func hasLimit(mode store.Mode) bool { return mode <= store.RecordOnly }
+// HasLimit reports whether checks of a mode count their log against a limit.
+func HasLimit(mode store.Mode) bool { return mode <= store.RecordOnly }
 
 // judgeByMode returns the room and the wait of any check. It marks a call that is a repeat.
 func judgeByMode[L Log](call *store.Call, c *store.Check, log L, now int64) (room, wait int64) {
@@ -115,8 +115,8 @@ func judgeByMode[L Log](call *store.Call, c *store.Check, log L, now int64) (roo
 	return room, wait
 }
 
-// addsEntry reports whether a check that fits has its cost recorded.
-func addsEntry(c *store.Check) bool {
+// AddsEntry reports whether a check that fits has its cost recorded.
+func AddsEntry(c *store.Check) bool {
 	return c.Mode != store.CheckOnly && c.Mode != store.Ban && c.Cost > 0
 }
 
@@ -126,7 +126,7 @@ func record[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 	checks, more := call.Checks, call.Replaces != 0
 	for i := range checks {
 		c := &checks[i]
-		if c.Shadow || !addsEntry(c) {
+		if c.Shadow || !AddsEntry(c) {
 			more = more || c.Shadow
 			continue
 		}
@@ -143,7 +143,7 @@ func record[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 		if c.Mode == store.Replace {
 			fits = logs[i].Refund(now, call.Replaces)
 		}
-		if !c.Shadow || !fits || !addsEntry(c) {
+		if !c.Shadow || !fits || !AddsEntry(c) {
 			continue
 		}
 		recorded := logs[i].Append(now, c.Cost, call.Ticket, true) // a shadow without space fails nothing
@@ -155,14 +155,14 @@ func record[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 }
 
 func spend(c *store.Check) {
-	if hasLimit(c.Mode) {
+	if HasLimit(c.Mode) {
 		c.Room = max(c.Room-c.Cost, 0)
 	}
 }
 
 func undo[L Log](call *store.Call, logs []L, now int64) {
 	for i := range logs {
-		if c := &call.Checks[i]; !c.Shadow && addsEntry(c) {
+		if c := &call.Checks[i]; !c.Shadow && AddsEntry(c) {
 			logs[i].Undo(now, c.Cost, call.Ticket)
 		}
 	}

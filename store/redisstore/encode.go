@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
@@ -89,7 +90,7 @@ func (s *step) appendCheck(input []byte, i, keyIndex, bansIndex int, mayAdmit bo
 		quick = notQuick
 	}
 
-	input = append(input, quick, s.position(i), boolByte(s.wantNextFree && hasLimit(log.Check)))
+	input = append(input, quick, s.position(i), boolByte(s.wantNextFree && decision.HasLimit(log.Mode)))
 	input = binary.LittleEndian.AppendUint16(input, uint16(keyIndex))
 	input = appendNumbers(input, log.Window)
 	input = binary.LittleEndian.AppendUint32(input, uint32(limit))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
@@ -119,7 +120,7 @@ func (sp *split) runOne(p *part, s *step) error {
 
 // logsWithHolds leaves out the logs that are only checked.
 func (p *part) logsWithHolds() []remote.Log {
-	isOnlyChecked := func(log remote.Log) bool { return !addsEntry(log.Check) }
+	isOnlyChecked := func(log remote.Log) bool { return !decision.AddsEntry(log.Check) }
 	if !slices.ContainsFunc(p.logs, isOnlyChecked) {
 		return p.logs
 	}
@@ -131,7 +132,7 @@ func heldParts(parts []*part) []*part {
 	hasNone := func(p *part) bool {
 		// A flush may still be answering the part's logs, so this copies none of them.
 		for i := 0; p.held && i < len(p.logs); i++ {
-			if addsEntry(p.logs[i].Check) {
+			if decision.AddsEntry(p.logs[i].Check) {
 				return false
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/digest"
 	"github.com/rollcap/rollcap/store/internal/remote"
@@ -16,7 +17,7 @@ func (m *stepModel) judgeByMode(s *step, log *remote.Log) {
 	now, entries := m.live(log)
 	log.Verdict, log.OnlyHoldsRefuse = store.Verdict{}, false
 	switch {
-	case hasLimit(log.Check):
+	case decision.HasLimit(log.Mode):
 		log.OnlyHoldsRefuse = m.judge(log, spends(s.op) && !s.repeated && !s.refused)
 		log.NextFree *= int64(boolByte(s.wantNextFree))
 	case log.Mode == store.Once && len(entries) > 0:
@@ -116,7 +117,7 @@ func (r *requester) addModes(s *step, now int64) {
 func (r *requester) settleOf(reserved step) step {
 	s := step{op: remote.Spend, replaces: reserved.ticket}
 	for _, log := range reserved.logs {
-		if hasLimit(log.Check) {
+		if decision.HasLimit(log.Mode) {
 			log.Check = &store.Check{Mode: store.Replace, Cost: r.Int64N(r.maxCost + 1), Shadow: log.Shadow}
 			s.logs = append(s.logs, log)
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
@@ -137,8 +138,8 @@ func finishVerdicts(logs []remote.Log, recorded bool) {
 	for i := range logs {
 		log := &logs[i]
 		switch {
-		case !hasLimit(log.Check):
-		case recorded && log.Wait == 0 && addsEntry(log.Check):
+		case !decision.HasLimit(log.Mode):
+		case recorded && log.Wait == 0 && decision.AddsEntry(log.Check):
 			log.Room = max(log.Room-log.Cost, 0)
 		case log.Room == log.Limit && log.Limit > 0: // the log is still empty
 			log.NextFree = 0
