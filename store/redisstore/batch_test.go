@@ -154,3 +154,30 @@ func TestABatchKeepsALogForItsLongestRetention(t *testing.T) {
 		t.Errorf("the log expires at %d, error %v, want %d", expires, err, want)
 	}
 }
+
+// A reservation is confirmed after it has returned, and so perhaps during its refund.
+func TestOnlyARefundEndsAVoidedReceipt(t *testing.T) {
+	t.Parallel()
+	var now atomic.Int64
+	b := onClockAt(t, redistest.Start(t), &now, false)
+	do := func(op remote.Op, ticket store.Ticket) receipt {
+		s := &step{op: op, hold: op == remote.Reserve, ticket: ticket}
+		s.logs = []remote.Log{{Window: 100, Retain: 100, Check: &store.Check{Cost: 1, Limit: 1, Mode: store.Once}}}
+		testkit.Must(t, b.single.do(t.Context(), s))
+		return s.receipt
+	}
+	do(remote.Reserve, 1)
+	for _, c := range []struct {
+		op     remote.Op
+		ticket store.Ticket
+		want   stage
+	}{
+		{void, 2, whole}, {void, 1, voided}, {confirm, 1, voided}, {claim, 1, voided}, {loosen, 1, voided},
+		{release, 1, voided}, {remote.Refund, 2, voided}, {remote.Refund, 1, 0},
+	} {
+		do(c.op, c.ticket)
+		if got := do(remote.Peek, 0); got.stage != c.want {
+			t.Errorf("after %+v, the receipt is %+v", c, got)
+		}
+	}
+}

@@ -52,7 +52,7 @@ func FuzzReply(f *testing.F) {
 	f.Add(appendNumbers(nil, 1, 0), uint8(release), uint8(1), false)
 	f.Fuzz(func(t *testing.T, whole []byte, op, more uint8, wantNext bool) {
 		take := func(unread reply) (s *step, rest reply, ok bool) {
-			s = &step{op: remote.Op(op) % (claim + 1), wantNextFree: wantNext}
+			s = &step{op: remote.Op(op) % (void + 1), wantNextFree: wantNext}
 			checks := slices.Repeat([]store.Check{{Cost: 2}}, int(1+more%4))
 			s.logs = remote.NewRequest(s.op, &store.Call{Checks: checks}).Logs
 			ok = s.readAnswers(&unread)

@@ -39,6 +39,8 @@ const (
 	loose
 	// A claimed receipt may lack some too, but can no longer be released.
 	claimed
+	// A voided receipt is that of a reservation whose entries are being refunded one by one.
+	voided
 )
 
 func (p *part) hasReceipt() bool { return p.logs[0].Mode == store.Once }
@@ -145,6 +147,8 @@ func (w *walk) take(p *part) error {
 		switch {
 		case w.waitsFor(found):
 			err = w.deadline.pause(attempt)
+		case found.stage == voided:
+			err = w.refundFor(found, p.logs)
 		case !isHome && w.op == remote.Reserve && found.ticket != w.ticket:
 			err = w.evict(p, found)
 		case found.isHeld():
@@ -243,7 +247,11 @@ func (w *walk) adopt(p *part, found receipt) error {
 		return err
 	}
 	// It may have expired or been refunded meanwhile, and the new entries need it back.
-	return w.holdReceipt(adopted, found)
+	err = w.holdReceipt(adopted, found)
+	if err != nil || adopted.receipt.stage != voided {
+		return err
+	}
+	return w.refundFor(found, p.logs) // the refund may have passed their logs already
 }
 
 // evict makes way for the walk's ticket in a slot that has a receipt with another. A
@@ -262,6 +270,11 @@ func (w *walk) evict(p *part, found receipt) error {
 		}
 		logs, w.holding = p.logs, false
 	}
+	return w.refundFor(found, logs)
+}
+
+// refundFor refunds a receipt's ticket in some logs of a slot, and in the receipt's own last.
+func (w *walk) refundFor(found receipt, logs []remote.Log) error {
 	return w.withTicket(found.ticket).runParts(remote.Refund, []*part{{logs: logs, apart: true}})
 }
 
@@ -274,6 +287,12 @@ func (sp *split) runApart(op remote.Op, p *part, logs []remote.Log) error {
 	if op == release && !p.apart {
 		err := sp.runApart(loosen, p, logs)
 		if err != nil || p.lostReceipt {
+			return err
+		}
+		p.apart = true
+	}
+	if op == remote.Refund && !p.apart {
+		if err := sp.runParts(void, []*part{own}); err != nil {
 			return err
 		}
 		p.apart = true

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/testutil/redistest"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 	"github.com/rollcap/rollcap/store/redisstore"
@@ -227,4 +228,59 @@ func TestEvictionFailsAtHome(t *testing.T) {
 		trips = toHome.Load()
 		g.finish(r)
 	}
+}
+
+// An id is sent again before each round trip of its refund, which then goes on or stops for
+// good. The request must be admitted, and counted once.
+func TestIDSentAgainDuringItsRefund(t *testing.T) {
+	t.Parallel()
+	for _, then := range []fate{delivered, neverSent} {
+		g := startReleaseRig(t, "reserve", true)
+		for trips, left := int64(0), int64(-1); left < 0 && !t.Failed(); trips++ {
+			r := g.reserveAndMove(fmt.Sprint("request ", trips))
+			var again rollcap.Decision
+			sendAgain := sync.OnceFunc(func() {
+				g.age()
+				again = g.expectAdmission(r)
+			})
+			var made atomic.Int64
+			g.owner.direct(func(string) fate {
+				if made.Add(1) <= trips {
+					return delivered
+				}
+				sendAgain()
+				return then
+			})
+			_ = r.send(t, g.owner.instance, "refund")
+			left = trips - made.Load()
+			sendAgain()
+
+			// The refund takes a repeat with it, and leaves a new request alone.
+			testkit.Must(t, r.send(t, g.judge.instance, "refund"))
+			r.expectUnits(t, g.judge.upFront, map[bool]int{true: 0, false: 1}[again.Repeated])
+		}
+	}
+}
+
+// reserveAndMove makes a reservation in one slot, and then moves one of its logs.
+func (g *releaseRig) reserveAndMove(name string) *retried {
+	p, shards := &g.judge, g.cluster.Shards
+	r := &retried{kind: "reserve", keys: keysOnShards(g.cluster, p.store, "p", name, 0, 0, 0)}
+	log := p.store.Key("p", "b", r.keys[1])
+	slot := slotOf(g.cluster, log)
+	shards[0].Do("cluster", "setslot", slot, "stable")
+	testkit.Must(g.t, r.send(g.t, p.instance, r.kind))
+	g.cluster.Migrate(slot, shards[0], shards[2]).MoveKey(log)
+	return r
+}
+
+// expectAdmission has the duplicate send a reservation again, and wants one unit in each log.
+func (g *releaseRig) expectAdmission(r *retried) rollcap.Decision {
+	d, _, err := g.duplicate.upFront.WithID("1").Reserve(g.t.Context(), r.keys...)
+	if err != nil || !d.Allowed {
+		g.t.Errorf("%q got %+v, error %v, want an admission", r.keys, d, err)
+	}
+	g.duplicate.store.AwaitBackground()
+	r.expectUnits(g.t, g.judge.upFront, 1)
+	return d
 }

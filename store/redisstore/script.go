@@ -74,10 +74,10 @@ func luaNumbers(sizes runSizes) map[string]int {
 		"REPLACE": int(store.Replace), "ONCE": int(store.Once), "BAN": int(store.Ban),
 		"SPEND": int(remote.Spend), "RESERVE": int(remote.Reserve), "PEEK": int(remote.Peek),
 		"REFUND": int(remote.Refund), "RESET": int(remote.Reset), "LIST": int(remote.List),
-		"CONFIRM": int(confirm), "RELEASE": int(release), "LOOSEN": int(loosen), "CLAIM": int(claim),
+		"CONFIRM": int(confirm), "RELEASE": int(release), "LOOSEN": int(loosen), "CLAIM": int(claim), "VOID": int(void),
 
 		// The stages of a held receipt. See receipts.go.
-		"WHOLE": int(whole), "LOOSE": int(loose), "CLAIMED": int(claimed),
+		"WHOLE": int(whole), "LOOSE": int(loose), "CLAIMED": int(claimed), "VOIDED": int(voided),
 
 		// How a check refuses its step. See lua/batch.lua.
 		"FOR_NOW": 1, "FINAL": 2, "STOP": 3,

@@ -16,6 +16,8 @@ const (
 	// claim takes a receipt from its owner. It confirms a whole one with its entries, and
 	// makes a loose one claimed.
 	claim = remote.List + 4
+	// void marks a reservation's receipt as voided, before its entries are refunded one by one.
+	void = remote.List + 5
 )
 
 func spends(op remote.Op) bool { return op == remote.Spend || op == remote.Reserve }

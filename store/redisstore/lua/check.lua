@@ -21,10 +21,12 @@ local function perform(log, mode, window, limit, retain, length, stopped)
     local made = extras().refund(log, ticket, false)
     answer = made and made > math.max(log.now, newest) - window
     if made and mode == ONCE then extras().clear(log) end
-  elseif op == CONFIRM then
-    answer = not takeHold(log, ticket) and mode == ONCE
+  elseif op == VOID then
+    extras().voidReceipt(log, ticket)
   elseif mode == ONCE then
     answer = not extras().changeReceipt(log, ticket, op)
+  elseif op == CONFIRM then
+    takeHold(log, ticket)
   elseif op == LOOSEN then
     extras().addTicket(log, ticket)
   elseif op == CLAIM then

@@ -25,18 +25,25 @@ local function clear(log)
 end
 exports.clear = clear
 
--- changeReceipt releases, loosens or claims a ticket's held receipt. It reports whether the
--- same may then be done to the entries.
+-- voidReceipt makes a reservation's receipt a hold that only a refund can end.
+function exports.voidReceipt(log, ticket)
+  if cutRecord(log.tickets, TICKET_BYTES, ticket) then
+    log.holds, log.dirty = pack(HOLD_RECORD, ticket, log.now, VOIDED, now + holdFor), true
+  end
+end
+
+-- changeReceipt confirms, releases, loosens or claims a ticket's held receipt. It reports
+-- whether the same may then be done to the entries.
 function exports.changeReceipt(log, ticket, op)
   local hold = cutRecord(log.holds, HOLD_BYTES, ticket)
   if not hold then return false end
   local _, made, stage, deadline = unpackAt(HOLD_RECORD, hold)
-  if stage == CLAIMED then return false end
+  if stage == VOIDED or stage == CLAIMED and op ~= CONFIRM then return false end
 
   log.dirty = true
   if op == RELEASE then
     clear(log)
-  elseif op == CLAIM and stage == WHOLE then
+  elseif op == CONFIRM or op == CLAIM and stage == WHOLE then
     log.holds = false
   else
     log.holds = pack(HOLD_RECORD, ticket, made, op == CLAIM and CLAIMED or LOOSE, deadline)
