@@ -26,6 +26,10 @@ func (tx *transaction) applyAll(ctx context.Context, jobs []*job) error {
 // loadPages fetches pages until a request lacks none. Each round trip serves the later
 // jobs too, so the time that the locks are held does not grow with the batch.
 func (tx *transaction) loadPages(ctx context.Context, r *remote.Request, later []*job) error {
+	hasPages := slices.ContainsFunc(r.Logs, func(log remote.Log) bool { return tx.log(&log).HasPages() })
+	if !hasPages && r.Op != remote.List {
+		return nil
+	}
 	for {
 		tx.search(r)
 		lacksPages := slices.ContainsFunc(r.Logs, func(log remote.Log) bool { return len(tx.log(&log).Wanted) > 0 })

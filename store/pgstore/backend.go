@@ -82,6 +82,10 @@ func (b *backend) flush(ctx context.Context, jobs []*job) error {
 			b.flushHalves(ctx, jobs)
 			return nil
 		}
+		if sqlState(err) == codeNoStatement && tx.session != nil && tx.direct != nil {
+			b.db.mayPrepare.Store(false) // a pooler has passed for a server
+			continue
+		}
 		if !isConflict(err) || unexplained == maxUnexplained {
 			return err
 		}
@@ -110,7 +114,7 @@ func (b *backend) flushHalves(ctx context.Context, jobs []*job) {
 // transact does the jobs in a transaction, from its start to its end.
 func (b *backend) transact(ctx context.Context, tx *transaction, jobs []*job) error {
 	start := time.Now()
-	if err := tx.begin(ctx, b.db, jobs); err != nil {
+	if err := tx.begin(ctx, b.db); err != nil {
 		return err
 	}
 	defer tx.end(ctx)

@@ -8,7 +8,7 @@ import (
 
 // commit stores the logs that have changed. If none has, it sends nothing.
 func (tx *transaction) commit(ctx context.Context) error {
-	var w writes
+	w := writes{rows: make([]rowID, 0, len(tx.logs))}
 	for _, l := range tx.logs {
 		if l.changed {
 			w.add(l)
@@ -18,86 +18,84 @@ func (tx *transaction) commit(ctx context.Context) error {
 		return nil
 	}
 	tx.written = w.rows
-	m := tx.db.newMessage()
-	m.set("lock_timeout", timeoutLiteral(tx.rowWait))
-	w.addCalls(&m)
-	m.add("COMMIT")
-	_, err := tx.send(ctx, m.sql())
-	return err
-}
-
-// writes gathers the arguments of the procedures that store rows.
-type writes struct {
-	rows           []rowID
-	dropped        idArrays
-	added, updated roots
-	parts          struct {
-		idArrays
-		heights, ids, leaves, dues, datas array
+	m := message{session: tx.session}
+	if tx.rowWait != tx.logWait {
+		m.set("lock_timeout", milliseconds(tx.rowWait))
 	}
+	w.addStatements(&m)
+	m.add(commitStatement, nil)
+	return m.send(ctx)
 }
 
-// roots are the columns of some rows of rollcap_logs.
-type roots struct {
-	idArrays
-	expiries, floors, heights, datas array
+// writes are the rows that a transaction stores.
+type writes struct {
+	rows                    []rowID
+	dropped, added, updated []*lockedLog
+	parts                   []part
+}
+
+// A part is a row of rollcap_parts: a page, or the leaf of a ticket.
+type part struct {
+	paged.Page
+	log  *lockedLog
+	leaf int64
 }
 
 func (w *writes) add(l *lockedLog) {
-	rows := l.Save()
-	if rows.Root == nil && !l.stored {
+	l.saved = l.Save()
+	if l.saved.Root == nil && !l.stored {
 		return
 	}
 	w.rows = append(w.rows, rowID{log: l.id})
 	switch {
-	case rows.Root == nil:
-		w.dropped.addID(l.id) // the sweeper removes its parts
+	case l.saved.Root == nil:
+		w.dropped = append(w.dropped, l) // the sweeper removes its parts
 	case l.stored:
-		w.updated.add(l, rows)
+		w.updated = append(w.updated, l)
 	default:
-		w.added.add(l, rows)
+		w.added = append(w.added, l)
 	}
-	for _, page := range rows.Pages {
-		w.addPart(l, page, page.ID)
+	for _, page := range l.saved.Pages {
+		w.addPart(part{page, l, page.ID})
 	}
-	for _, t := range rows.Tickets {
-		w.addPart(l, paged.Page{Key: paged.Key{ID: int64(t.Ticket)}}, t.Leaf)
-	}
-}
-
-func (r *roots) add(l *lockedLog, rows paged.Rows) {
-	r.addID(l.id)
-	r.expiries.addNumber(l.expires)
-	r.floors.addNumber(rows.Floor)
-	r.heights.addNumber(int64(rows.Height))
-	r.datas.addBytes(rows.Root)
-}
-
-func (r *roots) addCall(m *message, procedure string) {
-	if len(r.highs) > 0 {
-		m.call(procedure, m.bigints(r.highs), m.bigints(r.lows), m.bigints(r.expiries), m.bigints(r.floors), m.smallints(r.heights), m.texts(r.datas))
+	for _, t := range l.saved.Tickets {
+		w.addPart(part{paged.Page{Key: paged.Key{ID: int64(t.Ticket)}}, l, t.Leaf})
 	}
 }
 
-// addPart adds a row of rollcap_parts: a page, or the leaf of a ticket.
-func (w *writes) addPart(l *lockedLog, part paged.Page, leaf int64) {
-	w.rows = append(w.rows, rowID{l.id, part.Key})
-	w.parts.addID(l.id)
-	w.parts.heights.addNumber(int64(part.Height))
-	w.parts.ids.addNumber(part.ID)
-	w.parts.leaves.addNumber(leaf)
-	w.parts.dues.addNumber(l.expires)
-	w.parts.datas.addBytes(part.Data)
+func (w *writes) addPart(p part) {
+	w.rows = append(w.rows, rowID{p.log.id, p.Key})
+	w.parts = append(w.parts, p)
 }
 
-func (w *writes) addCalls(m *message) {
-	if len(w.dropped.highs) > 0 {
-		m.call("rollcap_drop_logs", m.bigints(w.dropped.highs), m.bigints(w.dropped.lows))
+func (w *writes) addStatements(m *message) {
+	drop, add, put, datas := callDropLogs, callAddLogs, callPutLogs, hexTexts[*lockedLog]
+	if m.session.direct != nil {
+		drop, add, put, datas = dropLogs, addLogs, putLogs, byteas
 	}
-	w.added.addCall(m, "rollcap_add_logs")
-	w.updated.addCall(m, "rollcap_put_logs")
-	if p := &w.parts; len(p.highs) > 0 {
-		m.call("rollcap_put_parts", m.bigints(p.highs), m.bigints(p.lows), m.smallints(p.heights),
-			m.bigints(p.ids), m.bigints(p.leaves), m.bigints(p.dues), m.texts(p.datas))
+	if len(w.dropped) > 0 {
+		m.add(drop, nil, bigints(w.dropped, (*lockedLog).high), bigints(w.dropped, (*lockedLog).low))
+	}
+	writeRoots := func(st *statement, logs []*lockedLog) {
+		if len(logs) == 0 {
+			return
+		}
+		m.add(st, nil, bigints(logs, (*lockedLog).high), bigints(logs, (*lockedLog).low),
+			bigints(logs, func(l *lockedLog) int64 { return l.expires }),
+			bigints(logs, func(l *lockedLog) int64 { return l.saved.Floor }),
+			smallints(logs, func(l *lockedLog) int { return l.saved.Height }),
+			datas(logs, func(l *lockedLog) []byte { return l.saved.Root }))
+	}
+	writeRoots(add, w.added)
+	writeRoots(put, w.updated)
+	if len(w.parts) > 0 {
+		m.add(callPutParts, nil,
+			bigints(w.parts, func(p part) int64 { return p.log.id.high }),
+			bigints(w.parts, func(p part) int64 { return p.log.id.low }),
+			smallints(w.parts, func(p part) int { return p.Height }),
+			bigints(w.parts, func(p part) int64 { return p.ID }),
+			bigints(w.parts, func(p part) int64 { return p.leaf }),
+			bigints(w.parts, func(p part) int64 { return p.log.expires }),
+			hexTexts(w.parts, func(p part) []byte { return p.Data }))
 	}
 }

@@ -16,20 +16,28 @@ import (
 	"github.com/rollcap/rollcap/store/storetest"
 )
 
-func TestConformance(t *testing.T) { conform(t, startServer(t).URL) }
-
-// Besides the pooler, pg_stat_statements has the store pass its arguments in another way.
-// TestPgStatStatementsGetsFewEntries is the quick test of both.
-func TestConformanceThroughPgBouncer(t *testing.T) {
-	testkit.Long(t)
-	conform(t, startServer(t, "shared_preload_libraries=pg_stat_statements").Bouncer())
+func TestConformance(t *testing.T) {
+	url := startServer(t).URL
+	conform(t, func(t *testing.T, options pgstore.Options) *pgstore.Store { return open(t, url, options) })
 }
 
-func conform(t *testing.T, url string) {
+// On the application's pool, the store calls its routines.
+func TestConformanceOnAPool(t *testing.T) { conformOnPool(t, startServer(t).URL) }
+
+func TestConformanceThroughPgBouncer(t *testing.T) {
+	testkit.Long(t)
+	conformOnPool(t, startServer(t).Bouncer())
+}
+
+func conformOnPool(t *testing.T, url string) {
 	pool := newPool(t, url)
+	conform(t, func(t *testing.T, options pgstore.Options) *pgstore.Store { return onPool(t, pool, options) })
+}
+
+func conform(t *testing.T, open func(*testing.T, pgstore.Options) *pgstore.Store) {
 	var stores atomic.Int64
 	storetest.Run(t, storetest.Subject{Quick: testkit.Quick(), New: func(t *testing.T, clock func() time.Time) store.Store {
-		return prefixed{onPool(t, pool, longTimeout.WithClock(clock)), stores.Add(1)}
+		return prefixed{open(t, longTimeout.WithClock(clock)), stores.Add(1)}
 	}})
 }
 

@@ -25,17 +25,14 @@ func connectTimeout(callTimeout time.Duration) time.Duration {
 // rows as they were before it had their locks.
 const beginSQL = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 
-// A database exchanges messages with the server.
-//
-// Each message is one simple query, however many statements it has. That needs
-// nothing of a pooler, and the server has all of it or none: a client that stops
-// midway is still idle in its transaction, which has a timeout.
+// A database is the server, as a pool of connections. Transactions on logs send it a
+// [message] at a time, and everything else is a simple query.
 type database struct {
 	pool    *pgxpool.Pool
 	timeout time.Duration
-	// tracksCallText has the answer to tracksCallTextSQL. Each sweep asks again,
-	// since the server may restart with other settings.
-	tracksCallText atomic.Bool
+	// mayPrepare says that the pool's connections may be direct.
+	mayPrepare atomic.Bool
+	longLogs   longLogs
 
 	mu     sync.Mutex
 	closed bool
@@ -69,24 +66,33 @@ func (db *database) checkReachable(ctx context.Context) error {
 	return err
 }
 
-// openSession takes a connection and sends a first message. That must be safe to
+// openSession is openSessionWith for a simple query.
+func (db *database) openSession(ctx context.Context, sql string) (s *session, rows []row, err error) {
+	s, err = db.openSessionWith(ctx, func(s *session) (err error) {
+		rows, err = s.send(ctx, sql)
+		return err
+	})
+	return s, rows, err
+}
+
+// openSessionWith takes a connection and has first use it. That must be safe to
 // repeat, since after a restart any connection in the pool may be dead. Unless it
 // fails, the session must be ended.
-func (db *database) openSession(ctx context.Context, sql string) (*session, []row, error) {
+func (db *database) openSessionWith(ctx context.Context, first func(*session) error) (*session, error) {
 	for tries := int32(0); ; tries++ {
 		conn, err := db.pool.Acquire(ctx)
 		if err != nil {
-			return nil, nil, storeError(err)
+			return nil, storeError(err)
 		}
 		s := &session{db: db, conn: conn}
-		rows, err := s.send(ctx, sql)
+		err = first(s)
 		if err == nil {
-			return s, rows, nil
+			return s, nil
 		}
 		dead := sqlState(err) == "" || conn.Conn().IsClosed()
 		s.end(ctx)
 		if !dead || ctx.Err() != nil || tries >= db.pool.Stat().MaxConns() {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 }
@@ -100,10 +106,6 @@ func (db *database) execRepeatable(ctx context.Context, sql string) ([]row, erro
 		s.end(ctx)
 	}
 	return rows, err
-}
-
-func (db *database) newMessage() message {
-	return message{fixedText: db.tracksCallText.Load()}
 }
 
 // shortLockWait is how long a statement may wait for a lock while calls on other keys
@@ -133,7 +135,9 @@ func (db *database) close() {
 	db.tasks.Wait()
 }
 
-// timeoutLiteral returns a timeout as the quoted value of a PostgreSQL setting.
-func timeoutLiteral(timeout time.Duration) string {
-	return "'" + strconv.FormatInt(min(timeout.Milliseconds()+1, math.MaxInt32), 10) + "'"
+// milliseconds returns a timeout as the value of a PostgreSQL setting.
+func milliseconds(timeout time.Duration) string {
+	return strconv.FormatInt(min(timeout.Milliseconds()+1, math.MaxInt32), 10)
 }
+
+func timeoutLiteral(timeout time.Duration) string { return "'" + milliseconds(timeout) + "'" }

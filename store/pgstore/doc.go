@@ -7,6 +7,7 @@
 // works behind PgBouncer in transaction mode.
 //
 // To read the code, start at backend.go. It gathers calls into a transaction, which
-// locks and reads their logs (transaction.go), judges and changes them in Go (apply.go
-// and decide.go) and writes them back (commit.go). The tables are in schema.sql.
+// locks and reads their logs (read.go), judges and changes them in Go (apply.go
+// and decide.go) and writes them back (commit.go). The tables are in schema.sql, and
+// the SQL of a transaction is in statements.go.
 package pgstore

@@ -22,6 +22,7 @@ const (
 	codeProtocol          = "08P01"
 	codeReadOnly          = "25006"
 	codeIdleTooLong       = "25P03"
+	codeNoStatement       = "26000"
 	codeUniqueViolation   = "23505"
 	codeDeadlock          = "40P01"
 	codeDiskFull          = "53100"

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
@@ -14,6 +16,11 @@ const SweepStep = sweepStep
 func (o Options) WithClock(clock func() time.Time) Options {
 	o.clock = clock
 	return o
+}
+
+// OwnPool is Open on a pool that the test can reach.
+func OwnPool(ctx context.Context, pool *pgxpool.Pool, options Options) (*Store, error) {
+	return start(ctx, pool, true, options)
 }
 
 // Sweep takes one step at the given time.

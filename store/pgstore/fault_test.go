@@ -70,8 +70,14 @@ func TestConnectionsThatDiedUnusedFailNoCall(t *testing.T) {
 }
 
 func TestALostReplyCountsOnce(t *testing.T) {
+	t.Parallel()
+	t.Run("direct", func(t *testing.T) { aLostReplyCountsOnce(t, "") })
+	t.Run("routines", func(t *testing.T) { aLostReplyCountsOnce(t, withoutPreparing) })
+}
+
+func aLostReplyCountsOnce(t *testing.T, settings string) {
 	relay := testproc.NewRelay(t, startServer(t).Address)
-	s := open(t, pgtest.URL(relay.Address), longTimeout)
+	s := open(t, pgtest.URL(relay.Address)+settings, longTimeout)
 	l := hourly(t, s, 10)
 	losing := func(function string, oneIn int64) {
 		var seen atomic.Int64

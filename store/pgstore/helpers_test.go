@@ -33,6 +33,12 @@ func TestMain(m *testing.M) {
 // longTimeout is for tests that are not about the deadline.
 var longTimeout = pgstore.Options{Timeout: time.Minute}
 
+// withoutPreparing ends a URL whose store calls the routines, as it does behind a pooler.
+const withoutPreparing = "&default_query_exec_mode=exec"
+
+// syncMessage ends each message of a transaction.
+var syncMessage = []byte{'S', 0, 0, 0, 4}
+
 // startServer runs the test in parallel, on a server that does not wait for the
 // disk. Only a crash of the machine could tell. Its few buffers make it start sooner.
 func startServer(t *testing.T, settings ...string) *pgtest.Server {

@@ -24,6 +24,8 @@ type lockedLog struct {
 	window int64
 	// ticketLeaves has the leaf of each ticket to refund whose entry has left the root.
 	ticketLeaves map[store.Ticket]int64
+	// partsAsked says that a direct connection has been asked for those leaves and pages.
+	partsAsked bool
 	// rowLock, if it is not nil, is someone else's lock on one of the log's rows.
 	rowLock *foreignLock
 
@@ -31,7 +33,13 @@ type lockedLog struct {
 	stored, changed bool
 	// expires is the time until which the commit must have the log kept.
 	expires int64
+	// saved is what the commit stores.
+	saved paged.Rows
 }
+
+func (l *lockedLog) high() int64         { return l.id.high }
+func (l *lockedLog) low() int64          { return l.id.low }
+func (l *lockedLog) windowLength() int64 { return l.window }
 
 // timeAt returns the log's own time, which a clock that is set back does not lower.
 func (l *lockedLog) timeAt(now int64) int64 { return max(now, l.Latest) }

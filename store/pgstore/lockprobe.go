@@ -42,13 +42,19 @@ type rowID struct {
 }
 
 // lockedRowsSQL tries to lock each row, and undoes that at once. Only an insert can
-// show that someone else's insert is pending.
-const lockedRowsSQL = `DO $$
+// show that someone else's insert is pending. The rows come in settings, because
+// pg_stat_statements would keep each spelling of the DO statement apart.
+const lockedRowsSQL = `SELECT WHERE num_nulls(set_config('lock_timeout', '1', true), set_config('enable_seqscan', 'off', true),
+	set_config('rollcap.highs', %s, true), set_config('rollcap.lows', %s, true),
+	set_config('rollcap.heights', %s, true), set_config('rollcap.ids', %s, true)) > 0;
+DO $$
 DECLARE
 	r record;
 	locked text := '';
 BEGIN
-	FOR r IN SELECT * FROM unnest(%s, %s, %s, %s) WITH ORDINALITY t (high, low, height, id, place) LOOP
+	FOR r IN SELECT * FROM unnest(current_setting('rollcap.highs')::bigint[], current_setting('rollcap.lows')::bigint[],
+		current_setting('rollcap.heights')::smallint[], current_setting('rollcap.ids')::bigint[]) WITH ORDINALITY t (high, low, height, id, place)
+	LOOP
 		BEGIN
 			IF r.height = 0 AND r.id = 0 THEN
 				PERFORM FROM rollcap_logs WHERE high = r.high AND low = r.low FOR UPDATE NOWAIT;
@@ -70,7 +76,8 @@ BEGIN
 		END;
 	END LOOP;
 	PERFORM set_config('rollcap.locked', locked, true);
-END $$`
+END $$;
+SELECT current_setting('rollcap.locked')`
 
 // lockedRows returns those of the rows that cannot be written now. It changes nothing.
 func (db *database) lockedRows(ctx context.Context, rows []rowID) (locked []rowID, err error) {
@@ -81,12 +88,7 @@ func (db *database) lockedRows(ctx context.Context, rows []rowID) (locked []rowI
 		heights.addNumber(int64(row.part.Height))
 		ids.addNumber(row.part.ID)
 	}
-	m := message{fixedText: true} // pg_stat_statements always tells DO statements apart by their text
-	m.set("lock_timeout", timeoutLiteral(0))
-	m.set("enable_seqscan", "'off'")
-	m.add(fmt.Sprintf(lockedRowsSQL, m.bigints(logs.highs), m.bigints(logs.lows), m.smallints(heights), m.bigints(ids)))
-	m.add("SELECT current_setting('rollcap.locked')")
-	answer, err := db.execRepeatable(ctx, m.sql())
+	answer, err := db.execRepeatable(ctx, fmt.Sprintf(lockedRowsSQL, literals(logs.highs), literals(logs.lows), literals(heights), literals(ids)))
 	if err != nil {
 		return nil, err
 	}

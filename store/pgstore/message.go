@@ -1,70 +1,68 @@
 package pgstore
 
 import (
-	"strconv"
-	"strings"
+	"context"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 )
 
-// tracksCallTextSQL is 1 if pg_stat_statements gives a CALL a new entry for each set
-// of arguments. It would then drop the application's entries to make room for the store's.
-const tracksCallTextSQL = `(current_setting('pg_stat_statements.track_utility', true) = 'on'
-	AND current_setting('server_version_num')::integer < 170000)::integer`
-
-// A message builds statements that run in a transaction, and are sent together.
-//
-// Bound parameters would need several messages, and a client that stopped between two
-// of them would keep its locks with no timeout. So arguments are literals.
+// A message is statements that go to the server together, and take one round trip.
+// Their arguments and results are binary. Once it has a statement, it must be sent.
 type message struct {
-	// fixedText keeps the arguments out of the statements' text. A SELECT, whose
-	// constants pg_stat_statements ignores, first puts them in settings that last for
-	// the transaction. It is set only where it is needed, since a lone caller then gets
-	// a third fewer refusals a second.
-	fixedText bool
-
-	settings, statements []string
+	session *session
+	// readers has what takes the rows of each statement, or nil.
+	readers []func(row)
+	// preparing has the statements that the connection keeps if the message succeeds.
+	preparing []*statement
 }
 
-// set gives a setting the value of an SQL literal, for the statements that follow.
-func (m *message) set(name, literal string) {
-	if m.fixedText {
-		m.settings = append(m.settings, "set_config('"+name+"',"+literal+",true)")
-	} else {
-		m.add("SET LOCAL " + name + "=" + literal)
+var allBinary = []int16{pgproto3.BinaryFormat}
+
+// add appends a statement. If read is not nil it gets each row, and must not keep it.
+func (m *message) add(st *statement, read func(row), arguments ...[]byte) {
+	if st.forOne != nil && column(arguments[0]).count() == 1 {
+		st = st.forOne
+		for i, argument := range arguments {
+			arguments[i] = column(argument).only()
+		}
 	}
+	out := m.session.conn.Conn().PgConn().Frontend()
+	name := m.parse(out, st)
+	out.SendBind(&pgproto3.Bind{PreparedStatement: name, ParameterFormatCodes: allBinary, Parameters: arguments, ResultFormatCodes: allBinary})
+	out.SendExecute(&pgproto3.Execute{})
+	m.readers = append(m.readers, read)
 }
 
-// argument returns an expression for the value of an SQL literal.
-func (m *message) argument(literal, sqlType string) string {
-	if !m.fixedText {
-		return literal
+// parse sends a statement's text unless the connection has it, and returns the name to run it by.
+func (m *message) parse(out *pgproto3.Frontend, st *statement) (name string) {
+	direct := m.session.direct
+	if direct != nil {
+		if direct.prepared[st] {
+			return st.name
+		}
+		name = st.name
+		out.SendClose(&pgproto3.Close{ObjectType: 'S', Name: name}) // a message that failed may have prepared it
+		m.preparing = append(m.preparing, st)
 	}
-	name := "rollcap.argument" + strconv.Itoa(len(m.settings))
-	m.set(name, literal)
-	return "current_setting('" + name + "')::" + sqlType
+	out.SendParse(&pgproto3.Parse{Name: name, Query: stallMark(m.session.db.timeout) + st.sql})
+	return name
 }
 
-func (m *message) texts(a array) string     { return m.array(a, "text[]") }
-func (m *message) bigints(a array) string   { return m.array(a, "bigint[]") }
-func (m *message) smallints(a array) string { return m.array(a, "smallint[]") }
+// set gives a setting a value for the rest of the transaction.
+func (m *message) set(name, value string) { m.add(setLocally, nil, []byte(name), []byte(value)) }
 
-func (m *message) array(a array, sqlType string) string {
-	if len(a) == 0 {
-		return "'{}'"
+func (m *message) send(ctx context.Context) error {
+	m.session.conn.Conn().PgConn().Frontend().SendSync(&pgproto3.Sync{})
+	err := m.session.exchange(ctx, func(statement int, r row) {
+		if read := m.readers[statement]; read != nil {
+			read(r)
+		}
+	})
+	if err != nil {
+		return err
 	}
-	return m.argument(literals(a), sqlType)
-}
-
-func (m *message) add(statement string) { m.statements = append(m.statements, statement) }
-
-func (m *message) call(procedure string, arguments ...string) {
-	m.add("CALL " + procedure + "(" + strings.Join(arguments, ",") + ")")
-}
-
-func (m *message) sql() string {
-	statements := strings.Join(m.statements, ";")
-	if len(m.settings) == 0 {
-		return statements
+	for _, st := range m.preparing {
+		m.session.direct.prepared[st] = true
 	}
-	// This SELECT returns no row.
-	return "SELECT WHERE num_nulls(" + strings.Join(m.settings, ",") + ")>0;" + statements
+	return nil
 }

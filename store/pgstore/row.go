@@ -2,14 +2,23 @@ package pgstore
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"strconv"
 )
 
-// A row is the text of its columns.
+// A row is the values of its columns. They are text after a simple query, and binary
+// after a [message].
 type row [][]byte
 
 func (r row) number(column int) int64 { return number(r[column]) }
+
+func (r row) bigint(column int) int64 { return int64(binary.BigEndian.Uint64(r[column])) }
+
+func (r row) integer(column int) int64 { return int64(int32(binary.BigEndian.Uint32(r[column]))) }
+
+// unixMicros reads a binary timestamptz, which counts from the year 2000.
+func (r row) unixMicros(column int) int64 { return r.bigint(column) + 946_684_800_000_000 }
 
 // words are what is left of a column that has a space after each value but the last.
 type words []byte

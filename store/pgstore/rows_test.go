@@ -192,6 +192,12 @@ func TestCallsAndSweepsDoNotDeadlock(t *testing.T) {
 }
 
 func TestCallsOnALongLogStaySmall(t *testing.T) {
+	t.Parallel()
+	t.Run("direct", func(t *testing.T) { callsOnALongLogStaySmall(t, "", 3) })
+	t.Run("routines", func(t *testing.T) { callsOnALongLogStaySmall(t, withoutPreparing, 2) })
+}
+
+func callsOnALongLogStaySmall(t *testing.T, settings string, firstTrips int64) {
 	const gap = 20 * time.Millisecond
 	entries := testkit.Size(20_000, 70_000) // either needs two levels of pages
 	span := time.Duration(entries) * gap
@@ -210,13 +216,13 @@ func TestCallsOnALongLogStaySmall(t *testing.T) {
 	relay := testproc.NewRelay(t, server.Address)
 	var trips, sentBytes atomic.Int64
 	relay.LoseReplies(func(sent []byte) bool {
-		for _, function := range []string{"rollcap_lock(", "rollcap_get_pages(", "rollcap_put_logs("} {
-			trips.Add(int64(bytes.Count(sent, []byte(function))))
+		if bytes.HasSuffix(sent, syncMessage) || bytes.Contains(sent, []byte("rollcap_get_pages(")) {
+			trips.Add(1)
 		}
 		sentBytes.Add(int64(len(sent)))
 		return false
 	})
-	s := open(t, pgtest.URL(relay.Address), longTimeout)
+	s := open(t, pgtest.URL(relay.Address)+settings, longTimeout)
 	l := hourly(t, s, entries+1)
 	half := faulttest.Open(t, s, "hourly", rollcap.Rule{Limit: entries, Window: span / 2})
 	ctx := context.WithoutCancel(t.Context())
@@ -225,7 +231,7 @@ func TestCallsOnALongLogStaySmall(t *testing.T) {
 		trips int64
 		call  func()
 	}{
-		{"an admission", 2, func() { expectAdmitted(t, l, "kai", 0) }},
+		{"a first admission", firstTrips, func() { expectAdmitted(t, l, "kai", 0) }},
 		{"a refusal", 1, func() { expectRefused(t, l, "kai") }},
 		{"a refusal of a large cost", 3, func() { expectRefused(t, l.WithCost(entries/2), "kai") }},
 		{"a refund", 2, func() { testkit.Must(t, l.Refund(ctx, middle)) }},

@@ -15,6 +15,8 @@ import (
 type session struct {
 	db   *database
 	conn *pgxpool.Conn
+	// direct is set if a transaction has found the connection to be direct.
+	direct *directConn
 	// serverPID is the id of the server's process, which a pooler hides from the
 	// connection. lockedAt tells that process from a later one with the same id. Both
 	// are 0 until the session has taken locks.
@@ -23,62 +25,77 @@ type session struct {
 	broken bool
 }
 
-// send returns the rows of all the statements in a message.
+// send runs a simple query, and returns the rows of all its statements.
+func (s *session) send(ctx context.Context, sql string) (rows []row, err error) {
+	s.conn.Conn().PgConn().Frontend().SendQuery(&pgproto3.Query{String: sql})
+	err = s.exchange(ctx, func(_ int, r row) {
+		kept := make(row, len(r))
+		for i, value := range r {
+			kept[i] = bytes.Clone(value)
+		}
+		rows = append(rows, kept)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return rows, nil
+}
+
+// exchange sends what has been written to the connection, and passes each row of the
+// reply to read, with the index of its statement.
 //
 // It does not pass ctx to pgx, which would follow an interrupted query with a cancel
 // request. Those can crash PgBouncer 1.18 and 1.19.
-func (s *session) send(ctx context.Context, sql string) ([]row, error) {
+func (s *session) exchange(ctx context.Context, read func(statement int, r row)) error {
 	conn := s.conn.Conn().PgConn()
 	socket := conn.Conn()
 	stop := context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Now()) }) // it may be closed by then
-	rows, err := exchange(conn, sql)
+	err := roundTrip(conn, read)
 	interrupted := !stop()
 	if interrupted || err != nil && !isConflict(err) {
 		s.broken = true
 	}
 	switch {
 	case err == nil:
-		return rows, nil
+		return nil
 	case ctx.Err() != nil:
-		return nil, storeError(ctx.Err())
+		return storeError(ctx.Err())
 	default:
-		return nil, storeError(err)
+		return storeError(err)
 	}
 }
 
-// exchange sends a message and reads its reply. It leaves the connection ready for
-// another, unless it fails with something other than a conflict.
-func exchange(conn *pgconn.PgConn, sql string) (rows []row, err error) {
-	var conflict error
-	conn.Frontend().SendQuery(&pgproto3.Query{String: sql})
+// roundTrip leaves the connection ready for another, unless it fails with something other
+// than a conflict.
+func roundTrip(conn *pgconn.PgConn, read func(statement int, r row)) error {
 	if err := conn.Frontend().Flush(); err != nil {
-		return nil, err
+		return err
 	}
+	var conflict error
+	statement := 0
 	for {
 		message, err := conn.ReceiveMessage(context.Background())
 		if err != nil {
-			return nil, err
+			return err
 		}
 		switch message := message.(type) {
 		case *pgproto3.DataRow:
-			r := make(row, len(message.Values))
-			for i, value := range message.Values {
-				r[i] = bytes.Clone(value)
-			}
-			rows = append(rows, r)
+			read(statement, message.Values)
+		case *pgproto3.CommandComplete:
+			statement++
 		case *pgproto3.ErrorResponse:
 			err := pgconn.ErrorResponseToPgError(message)
 			if !isConflict(err) {
-				return nil, err
+				return err
 			}
 			conflict = err
 		case *pgproto3.NoticeResponse:
 			// The server reports such a commit as a success, with a warning.
 			if message.Routine == "SyncRepWaitForLSN" {
-				return nil, errUnconfirmed
+				return errUnconfirmed
 			}
 		case *pgproto3.ReadyForQuery:
-			return rows, conflict
+			return conflict
 		}
 	}
 }

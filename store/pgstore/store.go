@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/rollcap/rollcap/store"
@@ -75,6 +76,8 @@ func start(ctx context.Context, pool *pgxpool.Pool, ownPool bool, options Option
 		return nil, err
 	}
 	db := &database{pool: pool, timeout: timeout}
+	// pgx's users choose another mode when something between them and the server keeps no statements.
+	db.mayPrepare.Store(ownPool && pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement)
 	if err := db.prepare(ctx, secret, options.Logger); err != nil {
 		db.close()
 		return nil, err

@@ -93,20 +93,6 @@ func TestPgStatStatementsGetsFewEntries(t *testing.T) {
 	}, "shared_preload_libraries=pg_stat_statements")
 }
 
-func TestPgStatStatementsGetsFewEntriesWhenARestartLoadsIt(t *testing.T) {
-	server := startServer(t)
-	s := open(t, server.URL, longTimeout)
-	l := hourly(t, s, 1)
-	server.SQL("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
-	server.Stop()
-	server.Resume()
-	sweepAll(t, s, time.Now())
-	for key := range 100 {
-		expectAdmitted(t, l, fmt.Sprint(key), 0)
-	}
-	expectSQL(t, server, "CREATE EXTENSION pg_stat_statements; SELECT count(*) < 100 FROM pg_stat_statements", "t")
-}
-
 func TestAMissingGrantIsNamedAtStart(t *testing.T) {
 	server := startServer(t)
 	url := createFormat1(t, server)

@@ -17,21 +17,24 @@ const (
 	sweepStep = 500
 )
 
-// runSweeper removes expired rows until ctx ends. Instances that sweep at the same
-// time skip each other's rows.
+// runSweeper ends stalled transactions and removes expired rows, until ctx ends. Instances
+// that sweep at the same time skip each other's rows.
 func (db *database) runSweeper(ctx context.Context, logger *slog.Logger) {
 	faults := faultlog.Log{Logger: logger}
+	report := func(message string, err error) {
+		// An outage is not logged here, since the calls report it.
+		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrUnavailable) {
+			faults.Error(ctx, message, err)
+		}
+	}
 	for {
 		select {
 		case <-time.After(sweepEvery):
 		case <-ctx.Done():
 			return
 		}
-		err := db.sweepAll(ctx)
-		// An outage is not logged here, since the calls report it.
-		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrUnavailable) {
-			faults.Error(ctx, "rollcap: expired rows were not removed", err)
-		}
+		report("rollcap: expired rows were not removed", db.sweepAll(ctx))
+		report("rollcap: stalled transactions were not ended", db.endStalled(ctx))
 	}
 }
 
@@ -49,10 +52,9 @@ func (db *database) sweepAll(ctx context.Context) error {
 func (db *database) sweep(ctx context.Context, now string) (more bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, maintenanceTimeout)
 	defer cancel()
-	rows, err := db.execRepeatable(ctx, fmt.Sprintf("SELECT rollcap_sweep(%s, %d)::integer, %s", now, sweepStep, tracksCallTextSQL))
+	rows, err := db.execRepeatable(ctx, fmt.Sprintf("SELECT rollcap_sweep(%s, %d)::integer", now, sweepStep))
 	if err != nil {
 		return false, err
 	}
-	db.tracksCallText.Store(rows[0].number(1) == 1)
 	return rows[0].number(0) == 1, nil
 }

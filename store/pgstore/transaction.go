@@ -8,33 +8,53 @@ import (
 
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/internal/remote"
-	"github.com/rollcap/rollcap/store/pgstore/internal/paged"
 )
 
-// A transaction has the locks of some logs, and a copy of what it has read. This file
+// A transaction has the locks of some logs, and a copy of what it has read. read.go
 // reads the logs, apply.go changes them and commit.go writes them back.
 type transaction struct {
 	*session
 	// now is the server's time once it had granted the locks.
 	now int64
 	// logs are in the order in which every transaction locks them.
-	logs []*lockedLog
-	byID map[logID]*lockedLog
+	logs    []*lockedLog
+	byID    map[logID]*lockedLog
+	refunds []refund
 	// logWait bounds the wait for each log's lock, and rowWait that for each row.
 	logWait, rowWait time.Duration
 	// written has the rows that commit has sent.
 	written []rowID
 }
 
+// A refund is a ticket whose entry a job takes back from a log.
+type refund struct {
+	log    *lockedLog
+	ticket store.Ticket
+}
+
+func (r refund) high() int64   { return r.log.id.high }
+func (r refund) number() int64 { return int64(r.ticket) }
+
 func newTransaction(jobs []*job) *transaction {
-	tx := &transaction{byID: make(map[logID]*lockedLog, len(jobs))}
+	most := 0
 	for _, job := range jobs {
-		for _, log := range job.Item.Logs {
-			id := idOf(log.Digest)
-			if tx.byID[id] == nil {
-				l := &lockedLog{id: id, window: log.Window}
-				tx.byID[id] = l
+		most += len(job.Item.Logs)
+	}
+	tx := &transaction{logs: make([]*lockedLog, 0, most), byID: make(map[logID]*lockedLog, most)}
+	unused := make([]lockedLog, most)
+	for _, job := range jobs {
+		ticket := refundedTicket(job.Item)
+		for i := range job.Item.Logs {
+			log := &job.Item.Logs[i]
+			l := tx.log(log)
+			if l == nil {
+				l, unused = &unused[0], unused[1:]
+				l.id, l.window = idOf(log.Digest), log.Window
+				tx.byID[l.id] = l
 				tx.logs = append(tx.logs, l)
+			}
+			if ticket != 0 {
+				tx.refunds = append(tx.refunds, refund{l, ticket})
 			}
 		}
 	}
@@ -45,97 +65,30 @@ func newTransaction(jobs []*job) *transaction {
 func (tx *transaction) log(log *remote.Log) *lockedLog { return tx.byID[idOf(log.Digest)] }
 
 // begin locks and reads the logs. Unless it fails, the transaction must be ended.
-func (tx *transaction) begin(ctx context.Context, db *database, jobs []*job) error {
-	var highs, windows, refunds, tickets array
-	for _, l := range tx.logs {
-		highs.addNumber(l.id.high)
-		windows.addNumber(l.window)
-	}
-	for _, job := range jobs {
-		ticket := refundedTicket(job.Item)
-		if ticket == 0 {
-			continue
+func (tx *transaction) begin(ctx context.Context, db *database) error {
+	s, err := db.openSessionWith(ctx, func(s *session) error {
+		if tx.session != nil {
+			tx.forgetReads()
 		}
-		for _, log := range job.Item.Logs {
-			refunds.addNumber(idOf(log.Digest).high)
-			tickets.addNumber(int64(ticket))
+		tx.session = s
+		if err := s.findDirect(ctx); err != nil {
+			return err
 		}
-	}
-	m := db.newMessage()
-	m.call("rollcap_lock", m.argument(timeoutLiteral(tx.logWait), "text"),
-		m.bigints(highs), m.bigints(windows), m.bigints(refunds), m.bigints(tickets))
-	// The procedure has set this timeout to the wait for a lock, which is too short.
-	m.add("SET LOCAL idle_in_transaction_session_timeout = " + timeoutLiteral(db.timeout))
-	s, rows, err := db.openSession(ctx, beginSQL+m.sql())
+		if s.direct != nil {
+			return tx.lockDirectly(ctx)
+		}
+		return tx.lockByRoutine(ctx)
+	})
 	if err != nil {
 		return err
 	}
-	const now, pid, roots, parts = 0, 1, 2, 3
-	r := rows[0]
-	tx.session = s
-	tx.now = r.number(now)
-	s.serverPID = r.number(pid)
 	s.lockedAt = tx.now
-	tx.loadRoots(r[roots])
-	tx.loadParts(r[parts])
 	return nil
 }
 
-// loadRoots reads a list of roots, each as its high, low and data.
-func (tx *transaction) loadRoots(roots words) {
-	for len(roots) > 0 {
-		l := tx.byID[roots.nextLogID()]
-		data := unhex(roots.next())
-		if l == nil {
-			continue // it only shares its lock with one of the transaction's logs
-		}
-		l.stored = true
-		l.Load(data)
-	}
-}
-
-// loadParts reads a list of parts, each as its high, low, height, id, leaf and data.
-// A part of height 0 gives the leaf of a ticket, and any other is a page.
-func (tx *transaction) loadParts(parts words) {
-	for len(parts) > 0 {
-		l := tx.byID[parts.nextLogID()]
-		key := paged.Key{Height: int(parts.nextNumber()), ID: parts.nextNumber()}
-		leaf := parts.nextNumber()
-		data := unhex(parts.next())
-		if l == nil {
-			continue // as in loadRoots
-		}
-		if key.Height > 0 {
-			l.Supply(key, data)
-			continue
-		}
-		if l.ticketLeaves == nil {
-			l.ticketLeaves = map[store.Ticket]int64{}
-		}
-		l.ticketLeaves[store.Ticket(key.ID)] = leaf
-	}
-}
-
-// fetchWantedPages supplies every page that a log has found lacking.
-func (tx *transaction) fetchWantedPages(ctx context.Context) error {
-	var logs idArrays
-	var heights, ids array
+// forgetReads drops what a connection had read before it died, and so lost its locks.
+func (tx *transaction) forgetReads() {
 	for _, l := range tx.logs {
-		for _, key := range l.Wanted {
-			logs.addID(l.id)
-			heights.addNumber(int64(key.Height))
-			ids.addNumber(key.ID)
-		}
+		*l = lockedLog{id: l.id, window: l.window}
 	}
-	rows, err := tx.send(ctx, "SELECT rollcap_get_pages("+literals(logs.highs, logs.lows, heights, ids)+")")
-	if err != nil {
-		return err
-	}
-	for _, l := range tx.logs {
-		for len(l.Wanted) > 0 {
-			l.Supply(l.Wanted[0], unhex(rows[0][0])) // which takes the page off Wanted
-			rows = rows[1:]
-		}
-	}
-	return nil
 }

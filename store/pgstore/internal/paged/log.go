@@ -60,6 +60,9 @@ type page struct {
 	changed bool
 }
 
+// HasPages reports whether the log is more than its root.
+func (l *Log) HasPages() bool { return len(l.root) > 0 && l.root[0].height > 0 }
+
 // Supply gives the log a page, which it need not have asked for. Data is empty
 // if there is no such page.
 func (l *Log) Supply(key Key, data []byte) {
