@@ -4,8 +4,8 @@
 // takes the waiting jobs as a batch, passes them to [Config].Flush, and repeats until none
 // waits. So a job waits only for a flush in progress, and never for a batch to fill.
 //
-// queue.go has the callers' side, lane.go the flushing side, and overload.go tells a store
-// that has too much to do from one that is down.
+// queue.go has the callers' side, lane.go the flushing side, and job.go what passes between
+// them. overload.go tells a store that has too much to do from one that is down.
 package batch
 
 import (

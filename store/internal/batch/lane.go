@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -21,12 +20,13 @@ func (q *Queue[T]) needsLaneLocked(nth, weight int) bool {
 // runLane flushes a batch, and then others until none is left for this lane.
 func (q *Queue[T]) runLane(jobs []*Job[T]) {
 	for jobs != nil {
-		callers := jobs[0].batchCallers
+		flight := jobs[0].flight
 		succeeded := q.flush(jobs)
+		flight.flush.Done()
 		if len(jobs) > 1 {
 			// This lets callers who call again at once join the next batch. Without it batches
 			// are small, and an admission on disk takes at least half as much CPU time again.
-			callers.Wait()
+			flight.callers.Wait()
 		}
 		jobs = q.takeBatch(jobs[:0], succeeded)
 	}
@@ -52,10 +52,11 @@ func (q *Queue[T]) takeBatch(jobs []*Job[T], succeeded bool) []*Job[T] {
 		q.lanes.Done()
 		return nil
 	}
-	callers := new(sync.WaitGroup)
-	callers.Add(len(jobs))
+	shared := new(flight)
+	shared.callers.Add(len(jobs))
+	shared.flush.Add(1)
 	for _, job := range jobs {
-		job.batchCallers = callers
+		job.flight = shared
 	}
 	return jobs
 }
@@ -66,7 +67,7 @@ func (q *Queue[T]) appendWaitingLocked(jobs []*Job[T], now time.Time) []*Job[T] 
 	removed, batchWeight := 0, 0
 	for _, job := range q.waiting {
 		shed := q.shouldShedLocked(job, now)
-		wanted := !shed && !job.abandoned
+		wanted := !shed && job.awaited.Load()
 		if wanted && len(jobs) > 0 && batchWeight+job.weight > q.config.MaxWeight {
 			q.lastBacklog = now
 			break
@@ -79,7 +80,7 @@ func (q *Queue[T]) appendWaitingLocked(jobs []*Job[T], now time.Time) []*Job[T] 
 			jobs = append(jobs, job)
 		case shed:
 			job.Err = errBacklog
-			job.done <- struct{}{} // its caller may reuse the job from here on
+			job.answer(true)
 		}
 	}
 	q.waiting = slices.Delete(q.waiting, 0, removed)
@@ -99,7 +100,7 @@ func (q *Queue[T]) flush(jobs []*Job[T]) (succeeded bool) {
 	for _, job := range jobs {
 		job.Err = cmp.Or(job.Err, err)
 		succeeded = succeeded || job.Err == nil
-		job.done <- struct{}{}
+		job.answer(true)
 	}
 	return succeeded
 }

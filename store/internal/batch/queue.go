@@ -14,7 +14,7 @@ import (
 // A Queue is safe for concurrent use.
 type Queue[T any] struct {
 	config Config[T]
-	// jobPool has finished jobs, with their channels and timers. Without it an unsynced
+	// jobPool has finished jobs, with their channels and alarms. Without it an unsynced
 	// admission on disk takes about 45% more CPU time.
 	jobPool sync.Pool
 	lanes   sync.WaitGroup
@@ -29,29 +29,6 @@ type Queue[T any] struct {
 	// lastSuccess is when a flush last did a job, and lastBacklog when there was last
 	// more to do than one batch could take.
 	lastSuccess, lastBacklog time.Time
-}
-
-// A Job is one call in a batch.
-type Job[T any] struct {
-	Item T
-	// Err is for Flush to fail this job alone.
-	Err error
-
-	weight    int
-	deadline  time.Time
-	abandoned bool // its caller has given up; guarded by Queue.mu
-	done      chan struct{}
-	timer     *time.Timer
-	// batchCallers counts the callers of the job's batch who are still waiting. It is nil
-	// until a lane takes the job, and is set with Queue.mu locked.
-	batchCallers *sync.WaitGroup
-}
-
-// stopWaiting tells the job's lane, if it has one, that the caller has moved on.
-func (j *Job[T]) stopWaiting() {
-	if j.batchCallers != nil {
-		j.batchCallers.Done()
-	}
 }
 
 // New returns a queue. It has goroutines only while it has work.
@@ -75,15 +52,14 @@ func (q *Queue[T]) Do(ctx context.Context, item T, weight int) error {
 // flush has the item, awaitFlush waits for that flush to end. Otherwise awaitFlush
 // is nil, and no flush will get the item.
 func (q *Queue[T]) Try(ctx context.Context, item T, weight int) (awaitFlush func(), err error) {
-	job := q.newJob(item, weight, time.Now().Add(q.config.Timeout))
-	return q.submit(ctx, job, q.config.Punctual && ctx.Done() == nil)
+	return q.submit(ctx, item, weight, time.Now().Add(q.config.Timeout), q.config.Punctual && ctx.Done() == nil)
 }
 
 // Retry is Do for an item that a flush has handed back undone. The item keeps the
 // deadline of its first call.
 func (q *Queue[T]) Retry(ctx context.Context, item T, weight int, deadline time.Time) error {
 	// A flush may outlast the deadline, so it cannot run on the caller's goroutine.
-	_, err := q.submit(ctx, q.newJob(item, weight, deadline), false)
+	_, err := q.submit(ctx, item, weight, deadline, false)
 	return err
 }
 
@@ -95,19 +71,11 @@ func (q *Queue[T]) Close() {
 	q.lanes.Wait()
 }
 
-func (q *Queue[T]) newJob(item T, weight int, deadline time.Time) *Job[T] {
-	job, _ := q.jobPool.Get().(*Job[T])
-	if job == nil {
-		job = &Job[T]{done: make(chan struct{}, 1), timer: time.NewTimer(0)}
-		job.timer.Stop()
-	}
-	job.Item, job.weight, job.deadline = item, weight, deadline
-	return job
-}
-
 // submit queues a job, starts a lane if one is needed, and waits for the result.
-func (q *Queue[T]) submit(ctx context.Context, job *Job[T], callerMayFlush bool) (awaitFlush func(), err error) {
+func (q *Queue[T]) submit(ctx context.Context, item T, weight int, deadline time.Time, callerMayFlush bool) (awaitFlush func(), err error) {
+	job := q.newJob(item)
 	q.mu.Lock()
+	job.weight, job.deadline, job.flight = weight, deadline, nil
 	if err := q.checkOpenAndNotFullLocked(); err != nil {
 		q.mu.Unlock()
 		return nil, err
@@ -121,6 +89,8 @@ func (q *Queue[T]) submit(ctx context.Context, job *Job[T], callerMayFlush bool)
 		q.mu.Unlock()
 		return nil, q.flushAlone(job)
 	}
+	job.awaited.Store(true)
+	q.setAlarmLocked(job)
 	q.waiting = append(q.waiting, job)
 	q.waitingWeight += job.weight
 	q.mu.Unlock()
@@ -138,7 +108,7 @@ func (q *Queue[T]) checkOpenAndNotFullLocked() error {
 		return nil
 	}
 	// While a flush hangs, the callers who gave up must not fill the queue.
-	for len(q.waiting) > 0 && q.waiting[0].abandoned {
+	for len(q.waiting) > 0 && !q.waiting[0].awaited.Load() {
 		q.waitingWeight -= q.waiting[0].weight
 		q.waiting[0] = nil
 		q.waiting = q.waiting[1:]
@@ -157,31 +127,32 @@ func (q *Queue[T]) flushAlone(job *Job[T]) error {
 	if next != nil {
 		go q.runLane(next)
 	}
-	<-job.done
 	return q.finish(job)
 }
 
 // await waits for a queued job, and abandons it if ctx ends or its deadline passes.
 func (q *Queue[T]) await(ctx context.Context, job *Job[T]) (awaitFlush func(), err error) {
-	job.timer.Reset(time.Until(job.deadline))
-	select {
-	case <-job.done:
-		job.timer.Stop()
+	var done bool
+	if ctx.Done() == nil { // a select costs more
+		done = <-job.answers
+	} else {
+		select {
+		case done = <-job.answers:
+		case <-ctx.Done():
+			job.awaited.Store(false)
+			err = ctx.Err()
+		}
+	}
+	if done {
 		return nil, q.finish(job)
-	case <-ctx.Done():
-		job.timer.Stop()
-		err = ctx.Err()
-	case <-job.timer.C:
 	}
 	q.mu.Lock()
-	job.abandoned = true
 	job.stopWaiting()
-	taken := job.batchCallers != nil
+	if job.flight != nil {
+		awaitFlush = job.flight.flush.Wait
+	}
 	overloaded := q.delayedByBacklogLocked(job)
 	q.mu.Unlock()
-	if taken {
-		awaitFlush = sync.OnceFunc(func() { <-job.done })
-	}
 	switch {
 	case err != nil:
 		return awaitFlush, err
@@ -189,13 +160,4 @@ func (q *Queue[T]) await(ctx context.Context, job *Job[T]) (awaitFlush func(), e
 		return awaitFlush, errBacklog
 	}
 	return awaitFlush, q.timeoutError()
-}
-
-// finish returns the result of a job that is done, and puts the job back in the pool.
-func (q *Queue[T]) finish(job *Job[T]) error {
-	job.stopWaiting()
-	err := job.Err
-	*job = Job[T]{done: job.done, timer: job.timer}
-	q.jobPool.Put(job)
-	return err
 }
