@@ -195,12 +195,13 @@ func TestAClientThatStopsSendingGetsItsAnswer(t *testing.T) {
 	config.Store.URL, config.Token = disk, clientToken
 	write(t, config.PolicyFiles[0], "policies: {edge: {rules: [{limit: 100, window: 1h}]}}")
 	s := start(t, config)
-	for call, want := range map[string]string{"allow": `"allowed":true`, "auth": "204 No Content"} {
+	for call, want := range map[string]string{"allow": `"allowed":true`, "auth": "204 No Content", "refund": `["all"]`} {
 		for range 5 { // the answer may come before the server sees the end
+			reserved := decode[ticket](t, s.post("edge/reserve", "{}", bearer(clientToken)))
 			conn, err := net.DialTCP("tcp", nil, s.listener.Addr().(*net.TCPAddr))
 			testkit.Must(t, err)
 			defer conn.Close()
-			body := map[string]string{"allow": "{}"}[call]
+			body := map[string]string{"allow": "{}", "refund": reserved.body()}[call]
 			fmt.Fprintf(conn, "POST /v1/policies/edge/%s HTTP/1.0\r\nAuthorization: Bearer %s\r\nX-Rollcap-Token: %[2]s\r\nContent-Length: %d\r\n\r\n%s",
 				call, clientToken, len(body), body)
 			testkit.Must(t, conn.CloseWrite())

@@ -38,9 +38,7 @@ func newLazyConn(conn tcpConn) *lazyConn {
 
 func (c *lazyConn) Read(p []byte) (int, error) {
 	for {
-		if err := c.reads.begin(); err != nil {
-			return 0, err
-		}
+		c.reads.begin()
 		n, err := c.tcpConn.Read(p)
 		tooEarly := c.reads.end(err)
 		if !tooEarly {
@@ -51,9 +49,7 @@ func (c *lazyConn) Read(p []byte) (int, error) {
 
 func (c *lazyConn) Write(p []byte) (written int, _ error) {
 	for {
-		if err := c.writes.begin(); err != nil {
-			return written, err
-		}
+		c.writes.begin()
 		n, err := c.tcpConn.Write(p[written:])
 		written += n
 		tooEarly := c.writes.end(err)
@@ -80,10 +76,6 @@ type lazyDeadline struct {
 	underWay      int
 }
 
-// A deadline before longAgo has passed, with no need to read the clock. net/http sets
-// such a deadline to stop a read.
-var longAgo = time.Unix(1000, 0)
-
 func (d *lazyDeadline) move(t time.Time) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -94,16 +86,12 @@ func (d *lazyDeadline) move(t time.Time) error {
 	return nil
 }
 
-// begin comes before a read or write. Unless it fails, end must follow.
-func (d *lazyDeadline) begin() error {
+// begin comes before a read or write, and end after it.
+func (d *lazyDeadline) begin() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.wanted.IsZero() && d.wanted.Before(longAgo) {
-		return os.ErrDeadlineExceeded
-	}
 	d.underWay++
 	d.tightenLocked()
-	return nil
 }
 
 // end reports whether the read or write timed out before the wanted deadline.

@@ -64,3 +64,21 @@ func TestPlainTextOnATLSPortIsToldSo(t *testing.T) {
 	}
 	eventually(t, "the log", func() bool { return strings.Contains(s.log.String(), "TLS handshake failed") })
 }
+
+func TestPipelinedRequestsAreAllAnswered(t *testing.T) {
+	config := newConfig(t)
+	config.Store.URL = disk
+	s := start(t, config)
+	const rest = "Content-Length: 2\r\n\r\n{}"
+	const next = "POST /v1/policies/one/allow HTTP/1.1\r\nHost: localhost\r\n" + rest
+	finish := s.dial("")
+	for i, text := range []string{rest + next[:1], next[1:] + next, "", next} {
+		want := http.StatusTooManyRequests
+		if i == 0 {
+			want = http.StatusOK
+		}
+		if got := finish(text); got != want {
+			t.Fatalf("request %d: status %d, want %d", i+1, got, want)
+		}
+	}
+}

@@ -64,6 +64,9 @@ func newConn(b *Budget, socket net.Conn, config *tls.Config) *Conn {
 
 // Read makes room for what it has read before the server gets it.
 func (c *Conn) Read(p []byte) (int, error) {
+	if len(p) == 1 && c.skipsWatch() {
+		return 0, nil
+	}
 	n, err := c.Conn.Read(p)
 	if n == 0 {
 		return 0, err

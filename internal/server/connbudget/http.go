@@ -57,6 +57,19 @@ func (c *Conn) finishHeaders() {
 	c.request.inBody = true
 }
 
+// skipsWatch reports whether to answer a read of one byte with nothing. That is how net/http
+// watches for an HTTP/1 client that leaves while its handler runs. The answer is of no use,
+// since a client that has closed its side may still be reading, and it costs each call that
+// waits for a store a system call and a timer. Any other reader would just read again, so
+// one read is skipped for each request.
+func (c *Conn) skipsWatch() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	skips := c.streams == nil && c.request.inBody && !c.request.watchSkipped
+	c.request.watchSkipped = c.request.watchSkipped || skips
+	return skips
+}
+
 func (c *Conn) finishRequest() {
 	c.change(func() {
 		if c.streams == nil {

@@ -11,6 +11,8 @@ type request struct {
 	// ahead is for the lines in the read buffer, which may be the next request's headers.
 	ahead  int64
 	inBody bool
+	// watchSkipped is set by [Conn.skipsWatch].
+	watchSkipped bool
 }
 
 func (r *request) received(data []byte) {
