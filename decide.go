@@ -62,6 +62,11 @@ func (p *policy) decide(ctx context.Context, call *store.Call) (degraded bool, e
 	if err == nil {
 		return degraded, nil
 	}
+	return p.decideAfterError(ctx, call, err)
+}
+
+// decideAfterError answers a call that the store has failed, if the policy can.
+func (p *policy) decideAfterError(ctx context.Context, call *store.Call, err error) (degraded bool, _ error) {
 	if errors.Is(err, ErrUnavailable) {
 		degraded, err = p.decideInOutage(ctx, call, err)
 	}

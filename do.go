@@ -100,12 +100,17 @@ func (l *Limiter) do(ctx context.Context, request *Request, result *Result) erro
 	if err != nil {
 		return err
 	}
-	result.Decision = l.sumUp(&call, degraded)
+	l.fillResult(result, request, &call, degraded)
+	return nil
+}
+
+// fillResult gives an empty result the verdicts of a request's call.
+func (l *Limiter) fillResult(result *Result, request *Request, call *store.Call, degraded bool) {
+	result.Decision = l.sumUp(call, degraded)
 	result.Checks = l.appendStatuses(result.Checks, request, call.Checks)
 	if request.Reserve && l.recorded(result.Decision) {
-		result.Reservation = l.reservation(&call, degraded)
+		result.Reservation = l.reservation(call, degraded)
 	}
-	return nil
 }
 
 // mostChecks returns how many checks a request can become, with its bans and its id.

@@ -28,7 +28,7 @@ import (
 func judging() int {
 	var stacks strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 2) // a Builder does not fail
-	return strings.Count(stacks.String(), "service.(*Policy).judge(")
+	return strings.Count(stacks.String(), "rollcap.(*Limiter).Do(")
 }
 
 // abandon makes a call, gives up once it waits for the store, and waits for the server to follow.

@@ -46,7 +46,7 @@ func (s *Store) commit(ctx context.Context, jobs []*batch.Job[*request]) error {
 func (s *Store) claimSpaceLocked(jobs []*batch.Job[*request]) error {
 	var bytes int64
 	for _, job := range jobs {
-		bytes += int64(job.Item.mostChanges() * journal.MaxChangeBytes)
+		bytes += int64(job.Item.changes * journal.MaxChangeBytes)
 	}
 	fits := func() bool { return s.journal != nil && s.journal.Fits(bytes) }
 	if s.full != nil || !fits() {
@@ -91,10 +91,14 @@ func (r *request) applyLocked(ctx context.Context) (err error) {
 	l := r.ledger
 	switch r.kind {
 	case decide:
-		return l.decideLocked(ctx, &r.call)
+		for i := range r.calls {
+			c := &r.calls[i]
+			c.err = l.decideLocked(ctx, &c.Call)
+		}
+		return nil
 	case refund:
 		l.appendRemovalsLocked(journal.Refund, r)
-		r.refunded, err = l.tables.RefundEach(ctx, r.call.Ticket, r.logs)
+		r.refunded, err = l.tables.RefundEach(ctx, r.ticket, r.logs)
 		return err
 	case reset:
 		l.appendRemovalsLocked(journal.Reset, r)
@@ -140,7 +144,7 @@ func (l *ledger) appendReplacedLocked(call *store.Call) {
 
 func (l *ledger) appendRemovalsLocked(kind journal.Kind, r *request) {
 	for _, log := range r.logs {
-		l.appendChangeLocked(kind, log.Rule, memory.Digest([]byte(log.Key)), window.Entry{ID: uint64(r.call.Ticket)})
+		l.appendChangeLocked(kind, log.Rule, memory.Digest([]byte(log.Key)), window.Entry{ID: uint64(r.ticket)})
 	}
 }
 

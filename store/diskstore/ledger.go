@@ -78,31 +78,60 @@ func (l *ledger) digested(log store.Log) store.Log {
 
 var errExplicitTime = fmt.Errorf("%w: only a memory store takes explicit times", store.ErrTimeSource)
 
-// Decide first judges the call as a peek, which is all that most refusals need. A call
-// that fits or starts a ban is queued, and judged again when its batch is committed. So is
-// a repeat, which thereby waits until the call that it repeats is on disk.
 func (l *ledger) Decide(ctx context.Context, call *store.Call) error {
+	calls, errs := [...]store.Call{*call}, [1]error{}
+	l.DecideAll(ctx, calls[:], errs[:])
+	*call = calls[0]
+	return errs[0]
+}
+
+// DecideAll implements [store.BatchDecider]. It first judges each call as a peek, which is all
+// that most refusals need. A call that fits or starts a ban is queued, and judged again when
+// its batch is committed. So is a repeat, which thereby waits until the call that it repeats
+// is on disk.
+func (l *ledger) DecideAll(ctx context.Context, calls []store.Call, errs []error) {
+	var failure error // once the queue has failed some calls, the rest do not wait as long again
+	for next := 0; next < len(calls); {
+		r := l.newDecisions()
+		for ; next < len(calls) && r.changes < maxBatchLogs; next++ {
+			errs[next] = r.answerOrAdd(ctx, &calls[next], next)
+		}
+		if failure == nil && len(r.calls) > 0 {
+			failure = l.store.submit(ctx, r)
+		}
+		for i := range r.calls {
+			c := &r.calls[i]
+			if failure != nil {
+				errs[c.index] = failure
+				continue
+			}
+			errs[c.index] = c.err
+			c.copyAnswerTo(&calls[c.index])
+		}
+		if failure == nil { // only then is it certain that the queue has done with it
+			requestPool.Put(r)
+		}
+	}
+}
+
+// answerOrAdd gives a call its verdicts if it would change nothing, and otherwise adds it to
+// the request.
+func (r *request) answerOrAdd(ctx context.Context, call *store.Call, index int) error {
 	if call.At != store.Clock {
 		return errExplicitTime
 	}
-	r := l.newDecision(call)
-	r.call.Op = store.Peek
-	err := l.store.readTables(func() error { return l.tables.Decide(ctx, &r.call) })
-	if err != nil {
-		return err
+	l, c := r.ledger, r.copyCall(call, index)
+	c.Op = store.Peek
+	err := l.store.readTables(func() error { return l.tables.Decide(ctx, &c.Call) })
+	switch {
+	case err != nil:
+	case call.Op == store.Peek || !decision.WouldWrite(&c.Call):
+		c.copyAnswerTo(call)
+	default:
+		c.Op = call.Op
+		r.addCopiedCall()
 	}
-	if call.Op != store.Peek && decision.WouldWrite(&r.call) {
-		r.call.Op = call.Op
-		if err := l.store.submit(ctx, r); err != nil {
-			return err
-		}
-	}
-	for i := range call.Checks {
-		call.Checks[i].Verdict = r.call.Checks[i].Verdict
-	}
-	call.Ticket, call.Repeated = r.call.Ticket, r.call.Repeated
-	requestPool.Put(r) // only now is it certain that the queue has done with it
-	return nil
+	return err
 }
 
 func (l *ledger) Refund(ctx context.Context, ticket store.Ticket, logs []store.Log) error {
@@ -112,7 +141,7 @@ func (l *ledger) Refund(ctx context.Context, ticket store.Ticket, logs []store.L
 
 func (l *ledger) RefundEach(ctx context.Context, ticket store.Ticket, logs []store.Log) ([]bool, error) {
 	r := l.newRemoval(refund, logs)
-	r.call.Ticket = ticket
+	r.ticket = ticket
 	if err := l.store.submit(ctx, r); err != nil {
 		return nil, err
 	}

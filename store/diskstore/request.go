@@ -2,6 +2,7 @@ package diskstore
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/rollcap/rollcap/store"
@@ -16,60 +17,89 @@ const (
 	reset
 )
 
-// A request is the store's own copy of a call, with digests for keys. Nothing is recorded
-// until its batch is committed, so a request that the queue refuses or drops leaves no
-// trace. One that is recorded is written, whether or not its caller still waits.
+// A request is the store's own copy of some calls, or of a refund or a reset, with digests for
+// keys. Nothing is recorded until its batch is committed, so a request that the queue refuses
+// or drops leaves no trace. One that is recorded is written, whether or not its caller still waits.
 type request struct {
-	kind     requestKind
-	ledger   *ledger
-	call     store.Call  // a refund uses only its ticket
+	kind   requestKind
+	ledger *ledger
+	// changes bounds what the request adds to the journal, and is its weight in a batch.
+	changes int
+	calls   []queuedCall
+
 	logs     []store.Log // the logs of a refund or a reset
-	refunded []bool      // whether a refund found its entry, for each of logs
+	ticket   store.Ticket
+	refunded []bool // whether a refund found its entry, for each of logs
 	// pingVersion is the version of the manifest that a ping needs saved, as admissions would.
 	pingVersion uint64
+}
+
+// A queuedCall is one of the calls that a request decides.
+type queuedCall struct {
+	store.Call
+	index int // among the caller's calls
+	err   error
+}
+
+func (c *queuedCall) copyAnswerTo(call *store.Call) {
+	for i := range call.Checks {
+		call.Checks[i].Verdict = c.Checks[i].Verdict
+	}
+	call.Ticket, call.Repeated = c.Ticket, c.Repeated
 }
 
 // requestPool has the requests of finished decisions. Without it a refusal takes about
 // 30% longer.
 var requestPool = sync.Pool{New: func() any { return new(request) }}
 
-// newDecision returns a request to decide a call.
-func (l *ledger) newDecision(call *store.Call) *request {
+// newDecisions returns a request to decide calls, which has none yet.
+func (l *ledger) newDecisions() *request {
 	r := requestPool.Get().(*request)
-	checks := r.call.Checks[:0]
+	r.kind, r.ledger, r.changes, r.calls = decide, l, 0, r.calls[:0]
+	return r
+}
+
+// copyCall copies a call to the place after the request's last. The next copy overwrites it,
+// unless [request.addCopiedCall] comes between.
+func (r *request) copyCall(call *store.Call, index int) *queuedCall {
+	r.calls = slices.Grow(r.calls, 1)
+	c := &r.calls[:len(r.calls)+1][len(r.calls)]
+	checks := c.Checks[:0]
 	checks = append(checks, call.Checks...)
 	for i := range checks {
-		checks[i].Log = l.digested(checks[i].Log)
+		checks[i].Log = r.ledger.digested(checks[i].Log)
 	}
-	*r = request{kind: decide, ledger: l, call: *call}
-	r.call.Checks = checks
-	r.call.Ticket = 0
-	return r
+	c.Call, c.index = *call, index
+	c.Checks, c.Ticket = checks, 0
+	return c
+}
+
+func (r *request) addCopiedCall() {
+	r.calls = r.calls[:len(r.calls)+1]
+	c := &r.calls[len(r.calls)-1]
+	r.changes += len(c.Checks)
+	if c.Replaces != 0 { // each check may also take an entry back
+		r.changes += len(c.Checks)
+	}
 }
 
 // newRemoval returns a request to refund or to reset.
 func (l *ledger) newRemoval(kind requestKind, logs []store.Log) *request {
-	r := &request{kind: kind, ledger: l}
+	r := &request{kind: kind, ledger: l, changes: len(logs)}
 	for _, log := range logs {
 		r.logs = append(r.logs, l.digested(log))
 	}
 	return r
 }
 
-// mostChanges bounds what the request adds to the journal, and is its weight in a batch.
-func (r *request) mostChanges() int {
-	if r.call.Replaces != 0 {
-		return 2 * len(r.call.Checks)
-	}
-	return max(len(r.call.Checks), len(r.logs), 1)
-}
-
 // manifestVersion returns the version that must be saved before the request's entries are.
 func (r *request) manifestVersion() (version uint64) {
 	version = r.pingVersion
-	for i := range r.call.Checks {
-		rule := r.ledger.rules[r.call.Checks[i].Rule].stored
-		version = max(version, rule.version.Load())
+	for i := range r.calls {
+		checks := r.calls[i].Checks
+		for j := range checks {
+			version = max(version, r.ledger.rules[checks[j].Rule].stored.version.Load())
+		}
 	}
 	return version
 }
@@ -80,5 +110,5 @@ func (s *Store) submit(ctx context.Context, r *request) error {
 	if err := s.failure(); err != nil {
 		return err
 	}
-	return s.queue.Do(ctx, r, r.mostChanges())
+	return s.queue.Do(ctx, r, max(r.changes, 1))
 }

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/policy/operator"
+	"github.com/rollcap/rollcap/internal/together"
 )
 
 // MaxBatch is the most calls in a batch.
@@ -68,30 +67,23 @@ func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
 	}
 }
 
-// judgeTogether lets no call wait for another. Each worker starts the next before it takes
-// a call, so there are only as many goroutines as calls that wait for the store. With a
-// goroutine for each call, batches on disk take about 29% more CPU time.
+// judgeTogether lets no call wait for another.
 func (p *Policy) judgeTogether(ctx context.Context, calls []*Call) {
-	var taken atomic.Int64
-	var unjudged sync.WaitGroup
-	var work func()
-	work = func() {
-		if int(taken.Load())+1 < len(calls) {
-			go work()
-		}
-		for {
-			next := int(taken.Add(1)) - 1
-			if next >= len(calls) {
-				return
-			}
-			c := calls[next]
-			c.Err = p.judgeCall(ctx, c)
-			unjudged.Done()
+	tasks := make([]*rollcap.Task, len(calls))
+	for i, c := range calls {
+		tasks[i] = &c.Task
+	}
+	began := time.Now()
+	p.limiter.DoAll(ctx, tasks)
+	took := time.Since(began)
+	var refused []*Call
+	for _, c := range calls {
+		p.countJudged(ctx, &c.Request, &c.Result, c.Err, took)
+		if c.Err == nil && !c.Result.Allowed {
+			refused = append(refused, c)
 		}
 	}
-	unjudged.Add(len(calls))
-	work()
-	unjudged.Wait()
+	together.Each(refused, func(c *Call) { p.correctCall(ctx, c) })
 }
 
 // metOutage reports whether the store was unavailable for a call.

@@ -17,17 +17,11 @@ type Call struct {
 	// Values and Cost are the request's fields and cost, as the protocol read them.
 	Values policy.Values
 	Cost   int
-	// ID, if set, makes a retry of the request a repeat.
-	ID string
 	// Explain asks for each rule's view in the reply.
 	Explain bool
-	// The protocol sets the Request's Peek, Reserve or Charge. Decide fills in a check for
-	// each rule that applies.
-	rollcap.Request
-	// Result has one status for each check.
-	Result rollcap.Result
-	// Err is set in a batch, where each call fails alone.
-	Err error
+	// The protocol sets the Task's ID, and its Peek, Reserve or Charge. Decide fills in a check
+	// for each rule that applies, and the Result. Err is set in a batch, where each call fails alone.
+	rollcap.Task
 }
 
 // Reuse empties a call but keeps its memory. The call then has no fields, a cost of 1,
@@ -57,15 +51,17 @@ func (p *Policy) Decide(ctx context.Context, c *Call) error {
 	if err := p.makeChecks(ctx, c); err != nil {
 		return err
 	}
-	return p.judgeCall(ctx, c)
+	if err := p.judge(ctx, c.ID, c.Request, &c.Result); err != nil {
+		return err
+	}
+	if !c.Result.Allowed {
+		p.correctCall(ctx, c)
+	}
+	return nil
 }
 
-func (p *Policy) judgeCall(ctx context.Context, c *Call) error {
-	err := p.judge(ctx, c.ID, c.Request, &c.Result)
-	if err == nil && !c.Result.Allowed {
-		p.CorrectWaits(ctx, c.Checks, &c.Result, c.checksToPeek)
-	}
-	return err
+func (p *Policy) correctCall(ctx context.Context, c *Call) {
+	p.CorrectWaits(ctx, c.Checks, &c.Result, c.checksToPeek)
 }
 
 // checksToPeek returns the checks for which a peek has the wait that the call would.
@@ -104,17 +100,21 @@ func (p *Policy) judge(ctx context.Context, id string, request rollcap.Request, 
 	}
 	began := time.Since(processStart)
 	err := limiter.Do(ctx, request, result)
+	p.countJudged(ctx, &request, result, err, time.Since(processStart)-began)
+	return err
+}
+
+// countJudged counts what the limiter has answered, and the time that it took.
+func (p *Policy) countJudged(ctx context.Context, request *rollcap.Request, result *rollcap.Result, err error, took time.Duration) {
 	if p.observe != nil {
-		p.observe((time.Since(processStart) - began).Seconds())
+		p.observe(took.Seconds())
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		p.CountError(ctx, err)
-		return err
-	}
-	if request.Charge {
+	case request.Charge:
 		p.countCharge(ctx, request.Checks, result)
-	} else if !request.Peek {
+	case !request.Peek:
 		p.CountDecision(ctx, request.Checks, result)
 	}
-	return nil
 }

@@ -27,7 +27,7 @@ func reserveTwice(t testing.TB) (p *Policy, ticket []byte) {
 	testkit.Must(t, err)
 	p = s.Policies()[0]
 	for _, cost := range []int{3, 1} {
-		c := Call{Values: policy.Values{{Name: "user", Text: "kai"}}, Cost: cost, Request: rollcap.Request{Reserve: true}}
+		c := Call{Values: policy.Values{{Name: "user", Text: "kai"}}, Cost: cost, Task: rollcap.Task{Request: rollcap.Request{Reserve: true}}}
 		testkit.Must(t, p.Decide(t.Context(), &c))
 		if ticket == nil {
 			ticket = p.AppendTicket(nil, c.Result.Reservation)
