@@ -162,8 +162,9 @@ func TestAHandlerReportsACostField(t *testing.T) {
 }
 
 func TestACostOfZeroSkipsARuleUnlessItIsAnEstimate(t *testing.T) {
-	const uploads = "rules: [{key: ip, limit: 5, window: 1h, cost: header.x-size, optional: true}]"
-	counting := guarded(t, openBody(t, uploads, nil), &httplimit.Options{Count: func(int) bool { return true }}, nil)
+	const uploads = "rules: [{key: ip, limit: 5, window: 1h, cost: size, optional: true}]"
+	size := httplimit.Fields{"size": httplimit.Header("X-Size")}
+	counting := guarded(t, openBody(t, uploads, nil), &httplimit.Options{Count: func(int) bool { return true }}, size)
 	get(t, counting, "/", "X-Size: 5").is(200)
 	get(t, counting, "/", "X-Size: 1").is(429)
 	get(t, counting, "/", "X-Size: 0").is(200)
@@ -174,7 +175,7 @@ func TestACostOfZeroSkipsARuleUnlessItIsAnEstimate(t *testing.T) {
 	get(t, estimating, "/?guess=0&used=5").is(200)
 	get(t, estimating, "/?guess=0").is(429)
 
-	guard, err := httplimit.FromPolicy(openBody(t, uploads, nil), nil, nil)
+	guard, err := httplimit.FromPolicy(openBody(t, uploads, nil), nil, size)
 	testkit.Must(t, err)
 	settling := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reservation, ok := guard.Reserve(w, r)
@@ -184,6 +185,15 @@ func TestACostOfZeroSkipsARuleUnlessItIsAnEstimate(t *testing.T) {
 	})
 	get(t, settling, "/").is(200)
 	get(t, settling, "/").is(429)
+}
+
+const exemptHost = "fields: {host: host}, rules: [{limit: 0, window: 1h, unless: {host: status.test}}]"
+
+func TestAHostIsExemptOnceTheProgramVouchesForIt(t *testing.T) {
+	host := httplimit.Func(func(r *http.Request) (string, error) { return r.Host, nil })
+	handler := guarded(t, openBody(t, exemptHost, nil), nil, httplimit.Fields{"host": host})
+	get(t, handler, "http://status.test/").is(200)
+	get(t, handler, "http://shop.test/").is(429)
 }
 
 func TestMistakesShowWhenTheMiddlewareIsBuilt(t *testing.T) {
@@ -197,6 +207,10 @@ func TestMistakesShowWhenTheMiddlewareIsBuilt(t *testing.T) {
 		{"fields: {path: path}", "rules: [{key: path, limit: 1, window: 1h}]", nil, nil},
 		{"the kind ip", "fields: {ip: text}, " + perIP(1), nil, nil},
 		{"a client can send that header", "proxy_sets: [header.x-plan], rules: [{limit: 1, window: 1h, unless: {header.x-plan: pro}}]", nil, nil},
+		{"a client can send that header", "proxy_sets: [header.x-size], rules: [{limit: 1, window: 1h, cost: header.x-size}]", nil, nil},
+		{`exempt itself from rule "all" by naming another host`, exemptHost, nil, nil},
+		{"naming another host", "proxy_sets: [host], " + exemptHost, nil, nil},
+		{"choose its tier", "fields: {site: {from: host, kind: host}}, rules: [{limit: 1, window: 1h, tiers: [{when: {site: a.test}, limit: 9}]}]", nil, nil},
 		{"IPv6Prefix", perIP(1), httplimit.Fields{"ip": httplimit.ClientAddrBehind(keys.Client{IPv6Prefix: 64})}, nil},
 		{"Given", perIP(1), httplimit.Fields{"ip": httplimit.Given()}, nil},
 		{"zero Key", perIP(1), httplimit.Fields{"ip": {}}, nil},

@@ -67,6 +67,9 @@ func (v *version) admissionReads(field engine.Field) bool {
 
 // checkSafeFromClient returns an error if a field must not be taken as the client sent it.
 func (v *version) checkSafeFromClient(field engine.Field) error {
+	if field.Named("host") && v.HostRisk() != "" {
+		return fmt.Errorf("%s: if the program serves each host apart and turns other hosts away, add field %q to the guard's Fields", v.HostRisk(), field.Name)
+	}
 	if slices.ContainsFunc(v.ProxySets, field.Named) {
 		return fmt.Errorf("the policy trusts field %q, but a client can send that header: add it to the guard's Fields, "+
 			"from what the program has authenticated or from a header that your proxy overwrites", field.Name)

@@ -26,6 +26,7 @@ type Policy struct {
 	// Domains are the names, besides its own, under which the policy answers Envoy.
 	Domains []string
 	// ProxySets names the header fields that a proxy overwrites, so that no client can set them.
+	// It may also have the host, if the proxy routes by it.
 	ProxySets []string
 	// Derived has the source of each derived field, by the field's name.
 	Derived map[string]string
