@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rollcap/rollcap"
@@ -196,16 +197,40 @@ func (p *Policy) lift(ctx context.Context, by string, order Order, overrides []*
 }
 
 // Overrides returns those in force, newest first.
-func (p *Policy) Overrides(ctx context.Context) (overrides []Override, err error) {
-	err = p.desk.amendments.read(ctx, func() {
-		now := p.desk.clock.now()
+func (p *Policy) Overrides(ctx context.Context) ([]Override, error) {
+	return p.overridesWhere(ctx, func(*amendment) bool { return true })
+}
+
+// OverridesIncluding is Overrides for the keys that include a part. parts has one for each rule
+// to search, by the rule's name.
+func (p *Policy) OverridesIncluding(ctx context.Context, parts map[string]Key) ([]Override, error) {
+	return p.overridesWhere(ctx, func(a *amendment) bool {
+		part, text := parts[a.Rule], a.text.Load()
+		// Searching the text is far quicker than taking each key apart.
+		return len(part) > 0 && text != nil && strings.Contains(*text, part[0].Value) && a.key().Includes(part)
+	})
+}
+
+func (p *Policy) overridesWhere(ctx context.Context, wanted func(*amendment) bool) ([]Override, error) {
+	var found []*amendment
+	err := p.desk.amendments.read(ctx, func() {
 		for a := range p.desk.amendments.all() {
-			if p.isOverride(a) {
-				overrides = append(overrides, p.describe(a, now))
+			if p.isOverride(a) && wanted(a) {
+				found = append(found, a)
 			}
 		}
 	})
-	slices.SortFunc(overrides, func(a, b Override) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(a.Rule, b.Rule)) })
+	slices.SortFunc(found, func(a, b *amendment) int {
+		if a.at != b.at {
+			return cmp.Compare(b.at, a.at)
+		}
+		return cmp.Compare(a.Rule, b.Rule)
+	})
+	now := p.desk.clock.now()
+	overrides := slices.Grow([]Override(nil), len(found))
+	for _, a := range found {
+		overrides = append(overrides, p.describe(a, now))
+	}
 	return overrides, err
 }
 

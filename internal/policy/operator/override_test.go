@@ -229,3 +229,26 @@ func TestAnOverrideOfAnExemptKeyIsRefused(t *testing.T) {
 		in.set(fields, 0, time.Hour)
 	}
 }
+
+func TestManyOverridesComeAndGo(t *testing.T) {
+	in := newFleet(t, "").start("{key: [user, game], limit: 999, window: 1h}")
+	key := func(i int) string { return fmt.Sprintf("user=u%d game=g%d", i/2, i%2) }
+	for i := range 300 {
+		in.set(key(i), i, time.Hour)
+	}
+	for i := 0; i < 300; i += 3 {
+		_, err := in.LiftOverride(t.Context(), "ben", order(key(i)))
+		testkit.Must(t, err)
+		in.set(key(i+1), i+500, time.Hour)
+	}
+	for i := 0; i < 300; i += 3 {
+		in.expectLimit(key(i), 999)
+		in.expectLimit(key(i+1), i+500)
+		in.expectLimit(key(i+2), i+2)
+	}
+	// The text of u2 is also in that of u20 to u29.
+	found, err := in.OverridesIncluding(t.Context(), map[string]Key{"user+game": {{"user", "u2"}}})
+	if err != nil || len(found) != 2 || found[0].Limit != 503 || found[1].Limit != 5 {
+		t.Errorf("the overrides of u2 are %v, %v; want those with the limits 503 and 5", found, err)
+	}
+}
