@@ -28,7 +28,7 @@ func (p *Policy) appendChecks(dst []rollcap.Check, values Values, ask *asking) (
 		return dst, errRequestCost
 	}
 	var candidates set
-	ask.meetsWhen = p.index.find(values, &candidates)
+	ask.meetsWhen = p.index.find(values, &ask.path, &candidates)
 	checks := dst
 	for i := range candidates.All() {
 		rule := &p.Rules[i]
@@ -54,7 +54,7 @@ func (p *Policy) appendChecks(dst []rollcap.Check, values Values, ask *asking) (
 // Candidates returns the rules that may apply to a request. [Policy.Claim] would give each
 // of the others no key and no error.
 func (p *Policy) Candidates(values Values) (rules reply.RuleSet) {
-	p.index.find(values, &rules)
+	p.index.find(values, new(pathCache), &rules)
 	return rules
 }
 

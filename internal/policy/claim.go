@@ -45,7 +45,7 @@ func (p *Policy) KeyClaim(rule int, values Values) (Claim, error) {
 		return Claim{}, err
 	}
 	claim := Claim{Key: key, Units: 1}
-	if err := r.setLimit(&claim, texts, values); err != nil {
+	if err := r.setLimit(&claim, texts, values, new(pathCache)); err != nil {
 		return Claim{}, err
 	}
 	return p.amended(rule, values, claim), nil
@@ -82,6 +82,7 @@ type asking struct {
 	charge bool
 	// meetsWhen is set if an index has shown that the request meets the rule's When.
 	meetsWhen bool
+	path      pathCache
 }
 
 // fillClaim is Claim for a zero claim, which stays zero if there is an error.
@@ -105,7 +106,7 @@ func (r *Rule) fillClaim(claim *Claim, values Values, ask *asking) error {
 // claim takes the steps of Claim in order: the conditions, the key, the cost and the limit.
 func (r *Rule) claim(claim *Claim, values Values, ask *asking) error {
 	if len(r.When) > 0 || len(r.Unless) > 0 {
-		applies, err := r.applies(values, ask.meetsWhen)
+		applies, err := r.applies(values, ask)
 		if err != nil || !applies {
 			return err
 		}
@@ -133,7 +134,7 @@ func (r *Rule) claim(claim *Claim, values Values, ask *asking) error {
 	if !r.hasOtherLimits() {
 		return nil
 	}
-	return r.setLimit(claim, texts, values)
+	return r.setLimit(claim, texts, values, &ask.path)
 }
 
 // costOf reads the rule's cost field.

@@ -41,19 +41,18 @@ const (
 )
 
 // applies reports whether a request meets the rule's "when" and not its "unless". A path that
-// servers read in several ways is limited if any of its readings would be. The caller may
-// know already that "when" is met.
-func (r *Rule) applies(values Values, meetsWhen bool) (bool, error) {
+// servers read in several ways is limited if any of its readings would be.
+func (r *Rule) applies(values Values, ask *asking) (bool, error) {
 	var bad error
-	if !meetsWhen && len(r.When) > 0 {
+	if !ask.meetsWhen && len(r.When) > 0 {
 		var when match
-		when, bad = r.When.match(values)
+		when, bad = r.When.match(values, &ask.path)
 		if when == noReading && bad == nil {
 			return false, nil
 		}
 	}
 	if len(r.Unless) > 0 {
-		unless, err := r.Unless.match(values)
+		unless, err := r.Unless.match(values, &ask.path)
 		if err != nil || unless == everyReading {
 			return false, err
 		}
@@ -63,12 +62,12 @@ func (r *Rule) applies(values Values, meetsWhen bool) (bool, error) {
 
 // match returns the least sure of the conditions' matches. A value that is not of its kind is
 // an error, unless another condition does not match, so that it makes no difference.
-func (cs Conditions) match(values Values) (match, error) {
+func (cs Conditions) match(values Values, cache *pathCache) (match, error) {
 	least := everyReading
 	var bad error
 	for i := range cs {
 		c := &cs[i]
-		m, err := c.match(c.Field.text(values))
+		m, err := c.match(c.Field.text(values), cache)
 		switch {
 		case err != nil:
 			bad = &FieldError{c.Field.Source(), err}
@@ -80,14 +79,14 @@ func (cs Conditions) match(values Values) (match, error) {
 	return least, bad
 }
 
-func (c *Condition) match(text string) (match, error) {
+func (c *Condition) match(text string, cache *pathCache) (match, error) {
 	if text == "" && c.Null {
 		return everyReading, nil
 	}
 	if text == "" {
 		return noReading, nil
 	}
-	some, every, err := c.matcher.match(text)
+	some, every, err := c.matcher.match(text, cache)
 	switch {
 	case every.Has(0):
 		return everyReading, nil

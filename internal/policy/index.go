@@ -14,8 +14,8 @@ const maxUnindexed = 4
 // entries whose field of that number it has seen, and an entry must be in every collection.
 type index struct {
 	all set
-	// fields is by name, folded and as written. It is nil if there is nothing to look up.
-	fields map[string]*indexedField
+	// fields is nil if there is nothing to look up.
+	fields NameMap[*indexedField]
 	// needless has, for each number, the entries that need no field of that number.
 	needless []set
 }
@@ -78,14 +78,14 @@ func newIndex(entries []indexEntry) *index {
 // field finds or adds a field.
 func (x *index) field(name string) *indexedField {
 	if x.fields == nil {
-		x.fields = map[string]*indexedField{}
+		x.fields = NameMap[*indexedField]{}
 	}
-	folded := foldName(name)
-	if x.fields[folded] == nil {
-		x.fields[folded] = new(indexedField)
+	field := x.fields.Get(name)
+	if field == nil {
+		field = new(indexedField)
 	}
-	x.fields[name] = x.fields[folded]
-	return x.fields[name]
+	x.fields.Set(name, field)
+	return field
 }
 
 func (x *index) need(entry, number int, field *indexedField) {
@@ -102,18 +102,18 @@ func (x *index) need(entry, number int, field *indexedField) {
 // find sets entries to those that a request may meet. If it reports true, some reading of the
 // request meets each of them. A value that is not of its kind leaves every entry possible,
 // so that the caller finds the error.
-func (x *index) find(values Values, entries *set) (sure bool) {
+func (x *index) find(values Values, cache *pathCache, entries *set) (sure bool) {
 	*entries = x.all
-	return x.fields != nil && x.narrow(values, entries)
+	return x.fields != nil && x.narrow(values, cache, entries)
 }
 
 // narrow is find for an index that has fields. It changes found only if it reports true.
-func (x *index) narrow(values Values, found *set) (sure bool) {
+func (x *index) narrow(values Values, cache *pathCache, found *set) (sure bool) {
 	entries := x.all
 	var few [4]set
 	supplied := append(few[:0], x.needless...)
 	for i := range values {
-		field := x.lookUp(values[i].Name)
+		field := x.fields.Get(values[i].Name)
 		if field == nil || values[i].Text == "" || values[:i].has(values[i].Name) {
 			continue
 		}
@@ -121,7 +121,7 @@ func (x *index) narrow(values Values, found *set) (sure bool) {
 			supplied[number] = union(supplied[number], field.neededAs[number])
 		}
 		for _, reading := range field.readings {
-			met, _, err := reading.match(values[i].Text)
+			met, _, err := reading.match(values[i].Text, cache)
 			if err != nil {
 				return false
 			}
@@ -133,13 +133,4 @@ func (x *index) narrow(values Values, found *set) (sure bool) {
 	}
 	*found = entries
 	return true
-}
-
-func (x *index) lookUp(name string) *indexedField {
-	field := x.fields[name]
-	if field != nil || isFoldedName(name) {
-		return field
-	}
-	var buf [64]byte
-	return x.fields[string(appendFoldedName(buf[:0], name))]
 }

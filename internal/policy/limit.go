@@ -43,7 +43,7 @@ func (r *Rule) hasOtherLimits() bool {
 
 // setLimit gives a claim the first limit that the rule has for it. texts are the values from
 // which its key was made.
-func (r *Rule) setLimit(claim *Claim, texts []string, values Values) (err error) {
+func (r *Rule) setLimit(claim *Claim, texts []string, values Values, cache *pathCache) (err error) {
 	source := FromOverride
 	if r.overrides != nil {
 		claim.Limit = r.overrides.find(r, claim.Key, texts)
@@ -54,7 +54,7 @@ func (r *Rule) setLimit(claim *Claim, texts []string, values Values) (err error)
 	}
 	if claim.Limit == nil && len(r.Tiers) > 0 && err == nil {
 		source = FromTier
-		claim.Limit, err = r.limitOfTier(values)
+		claim.Limit, err = r.limitOfTier(values, cache)
 	}
 	if claim.Limit != nil {
 		claim.Source = source
@@ -83,12 +83,12 @@ func (r *Rule) limitInField(values Values) (*int, error) {
 
 // limitOfTier returns the limit of the first tier that matches, or nil. A path that servers
 // read in several ways gets the lowest limit that any of its readings may have.
-func (r *Rule) limitOfTier(values Values) (lowest *int, err error) {
+func (r *Rule) limitOfTier(values Values, cache *pathCache) (lowest *int, err error) {
 	var candidates set
-	r.tierIndex.find(values, &candidates)
+	r.tierIndex.find(values, cache, &candidates)
 	for i := range candidates.All() {
 		tier := &r.Tiers[i]
-		m, err := tier.When.match(values)
+		m, err := tier.When.match(values, cache)
 		if err != nil {
 			return nil, err
 		}

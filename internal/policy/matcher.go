@@ -51,8 +51,8 @@ type matcher struct {
 	// ranges gives each range its own conditions, and those of all the ranges around it.
 	ranges   *bart.Table[set]
 	patterns *patternTree
-	// paths and patternPaths have the terms of a path field, for disputed paths.
-	paths, patternPaths []listedPath
+	// paths has the exact values of a path field by their last segment, for disputed paths.
+	paths map[string][]listedPath
 }
 
 func newMatcher(field Field) *matcher {
@@ -73,12 +73,11 @@ func (m *matcher) add(condition int, terms []term) {
 			m.ranges.Insert(t.network, union(conditions, only))
 		case t.pattern != nil:
 			m.patterns = m.patterns.with(t.pattern.segments, t.pattern.rest, only)
-			m.patternPaths = append(m.patternPaths, listedPath{t.pattern.fixedPart(), condition})
 		default:
 			text := lowerBoolean(t.text)
 			m.exact[text] = union(m.exact[text], only)
 			if m.field.Kind == Path {
-				m.paths = append(m.paths, listedPath{text, condition})
+				m.listPath(text, condition)
 			}
 		}
 	}
@@ -98,10 +97,10 @@ func (m *matcher) finish() {
 
 // match returns the conditions that some reading of a value meets, and those that every
 // reading meets. Only a path has several readings.
-func (m *matcher) match(text string) (some, every set, err error) {
+func (m *matcher) match(text string, cache *pathCache) (some, every set, err error) {
 	switch m.field.Kind {
 	case Path:
-		return m.matchPath(text)
+		return m.matchPath(text, cache)
 	case IP:
 		client, err := m.field.Client(text)
 		if err != nil {

@@ -75,3 +75,19 @@ func appendFoldedName(dst []byte, name string) []byte {
 }
 
 func foldName(name string) string { return string(appendFoldedName(nil, name)) }
+
+// A NameMap finds a value by a field's name, in any case.
+type NameMap[V any] map[string]V
+
+// Set gives a name its value.
+func (m NameMap[V]) Set(name string, value V) { m[name], m[foldName(name)] = value, value }
+
+// Get returns a name's value, or the zero value. It is quickest for the spelling given to Set.
+func (m NameMap[V]) Get(name string) V {
+	value, ok := m[name]
+	if ok || isFoldedName(name) {
+		return value
+	}
+	var buf [64]byte
+	return m[string(appendFoldedName(buf[:0], name))]
+}

@@ -15,8 +15,6 @@ var (
 	errBadPath       = fmt.Errorf("%w: want a path that starts with /, without a bad escape or a #", rollcap.ErrInvalid)
 	errAmbiguousPath = fmt.Errorf("%w: servers differ on where this path leads, want one without .. or %%00", rollcap.ErrInvalid)
 
-	// unusualSeparator matches what only some servers take for the end of a segment.
-	unusualSeparator = regexp.MustCompile(`(?i)//|[;\\]|%(2f|3b|5c)`)
 	// origin matches the scheme and host of an absolute URL.
 	origin = regexp.MustCompile(`(?i)^https?://[\w.:\[\]-]*(/|$)`)
 	// reescape makes a folded path fold to itself.
@@ -97,8 +95,14 @@ func isAmbiguous(sent, decoded string) bool {
 	if strings.Contains(decoded, "\x00") {
 		return true
 	}
-	hasDotDot := strings.Contains(plainSegments(decoded)+"/", "/../")
-	return hasDotDot && (unusualSeparator.MatchString(sent) || strings.ContainsFunc(decoded, unicode.IsControl))
+	return hasUnusualSeparator(sent, decoded) && strings.Contains(plainSegments(decoded)+"/", "/../")
+}
+
+// hasUnusualSeparator reports whether a path has what only some servers take for the end of a
+// segment: a doubled or escaped slash, a backslash, a semicolon or a control character.
+func hasUnusualSeparator(sent, decoded string) bool {
+	return strings.Contains(sent, "//") || strings.Count(decoded, "/") != strings.Count(sent, "/") ||
+		strings.ContainsAny(decoded, `;\`) || strings.ContainsFunc(decoded, unicode.IsControl)
 }
 
 // plainSegments removes control characters and parameters from a decoded path, and turns
@@ -110,7 +114,7 @@ func plainSegments(decoded string) string {
 // respell writes decoded text as a folded path has it. Going through upper case merges
 // letters such as ſ and s.
 func respell(decoded string) string {
-	return reescape.Replace(strings.ToLower(strings.ToUpper(decoded)))
+	return reescape.Replace(strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, decoded))
 }
 
 // dropControls removes the control characters, which some routers trim or ignore.
@@ -128,9 +132,12 @@ func dropParameters(text string) string {
 	if !strings.Contains(text, ";") {
 		return text
 	}
-	parts := strings.Split(text, "/")
-	for i := range parts {
-		parts[i], _, _ = strings.Cut(parts[i], ";")
+	kept, inParameters := make([]byte, 0, len(text)), false
+	for _, c := range []byte(text) {
+		inParameters = c == ';' || inParameters && c != '/'
+		if !inParameters {
+			kept = append(kept, c)
+		}
 	}
-	return strings.Join(parts, "/")
+	return string(kept)
 }

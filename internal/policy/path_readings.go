@@ -4,105 +4,147 @@ import (
 	"errors"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // maxReadingBytes bounds the work on one path, whose readings can double with each kind of
 // oddity in it.
 const maxReadingBytes = 32 << 10
 
-var (
-	// nul ends a path for a server that is written in C.
-	nul = regexp.MustCompile(`\x00|%00`)
-	// pathEnd adds the line breaks, at which some routers' patterns start and stop.
-	pathEnd = regexp.MustCompile(`(?i)[\x00\n\r]|%0[0ad]`)
-	control = regexp.MustCompile(`(?i)\p{Cc}|%[01][0-9a-f]|%7f|%c2%[89][0-9a-f]`)
-)
-
 // serverSteps are what some servers do to a path before they route it, and others do not.
 var serverSteps = []func(string) string{
 	dropParameters,
-	strings.NewReplacer("%2f", "/", "%2F", "/").Replace,
-	strings.NewReplacer("%5c", `\`, "%5C", `\`, "%3b", ";", "%3B", ";").Replace,
+	unescaping("%2f", "/", "%2F", "/"),
+	unescaping("%5c", `\`, "%5C", `\`, "%3b", ";", "%3B", ";"),
 	func(sent string) string { return strings.ReplaceAll(sent, `\`, "/") },
 	dropParameters,
-	func(sent string) string { return control.ReplaceAllLiteralString(sent, "") },
-	func(sent string) string {
-		return "/" + strings.Join(strings.FieldsFunc(sent, func(r rune) bool { return r == '/' }), "/")
-	},
+	dropSentControls,
+	mergeSlashes,
 	path.Clean,
-	func(sent string) string { return path.Clean(unescapeDots.Replace(sent)) },
+	func(sent string) string { return path.Clean(unescapeDots(sent)) },
 }
 
-var unescapeDots = strings.NewReplacer("%2e", ".", "%2E", ".")
+var (
+	unescapeDots       = unescaping("%2e", ".", "%2E", ".")
+	unescapeNuls       = unescaping("%00", "\x00")
+	unescapeLineBreaks = unescaping("%0a", "\n", "%0A", "\n", "%0d", "\r", "%0D", "\r")
+)
 
-// A listedPath has the segments that a path needs, in order, to meet a condition.
-type listedPath struct {
-	segments  string
-	condition int
-}
-
-// matchPath is match for a request target. When it cannot tell, some reading meets the
-// condition and not every reading does, which only makes a limit stricter.
-func (m *matcher) matchPath(target string) (some, every set, err error) {
-	if plain, ok := plainPath(target); ok {
-		some = m.matchReading(plain)
-		return some, some, nil
+// unescaping returns a function that replaces each of some escapes with the text after it.
+func unescaping(pairs ...string) func(string) string {
+	return func(sent string) string {
+		for i := 0; i < len(pairs); i += 2 {
+			sent = strings.ReplaceAll(sent, pairs[i], pairs[i+1])
+		}
+		return sent
 	}
-	folded, err := foldPath(target)
-	ambiguous := errors.Is(err, errAmbiguousPath)
-	if err != nil && !ambiguous {
-		return some, every, err
+}
+
+func mergeSlashes(sent string) string {
+	for strings.Contains(sent, "//") {
+		sent = strings.ReplaceAll(sent, "//", "/")
+	}
+	return "/" + strings.Trim(sent, "/")
+}
+
+// dropSentControls removes the control characters from a well-formed path, escaped or not.
+func dropSentControls(sent string) string {
+	kept := make([]byte, 0, len(sent))
+	for rest := sent; rest != ""; {
+		size := escapedControlSize(rest)
+		if size == 0 {
+			kept, size = append(kept, rest[0]), 1
+		}
+		rest = rest[size:]
+	}
+	return dropControls(string(kept))
+}
+
+// escapedControlSize returns the length of the escaped control character at the start of a
+// well-formed path, or 0.
+func escapedControlSize(sent string) int {
+	switch {
+	case sent[0] != '%':
+		return 0
+	case sent[1] == '0' || sent[1] == '1' || strings.EqualFold(sent[:3], "%7f"):
+		return len("%7f")
+	case len(sent) >= len("%c2%80") && strings.EqualFold(sent[:4], "%c2%") && (sent[4] == '8' || sent[4] == '9'):
+		return len("%c2%80")
+	}
+	return 0
+}
+
+// An oddPath is a request target that is not plain, as servers may read it.
+type oddPath struct {
+	target string
+	err    error
+	// readings are spelled as folded paths. If there are none, the path is disputed: servers
+	// differ on where it ends or leads, or its readings are too many to list.
+	readings []string
+	// parts has each text that a server may take for a disputed path.
+	parts []disputedPart
+}
+
+type disputedPart struct {
+	// folded is "" if servers differ on where the part leads.
+	folded string
+	places segmentPlaces
+}
+
+// A pathCache lets all of a request's conditions share the work of reading its path.
+type pathCache struct{ last *oddPath }
+
+func (c *pathCache) read(target string) *oddPath {
+	if c.last == nil || c.last.target != target {
+		c.last = readOddPath(target)
+	}
+	return c.last
+}
+
+func readOddPath(target string) *oddPath {
+	p := &oddPath{target: target}
+	folded, err := foldAnyPath(target)
+	if err != nil && !errors.Is(err, errAmbiguousPath) {
+		p.err = err
+		return p
 	}
 	sent := sentPath(target)
-	if ambiguous || pathEnd.MatchString(sent) {
-		return m.matchDisputed(sent), set{}, nil
+	if err == nil && !strings.ContainsFunc(unescaped(sent), endsPath) {
+		p.readings = readingsOf(sent, folded)
 	}
-	readings, ok := readingsOf(sent)
-	if !ok {
-		return m.matchDisputed(sent), set{}, nil
+	if p.readings == nil {
+		p.parts = disputedParts(sent)
 	}
-	some = m.matchReading(folded)
-	every = some
-	for _, reading := range readings {
-		found := m.matchReading(spellReading(reading))
-		some, every = union(some, found), intersection(every, found)
-	}
-	return some, every, nil
+	return p
 }
 
-// matchReading returns the conditions that one reading meets, spelled as a folded path.
-func (m *matcher) matchReading(reading string) set {
-	found := m.exact[reading]
-	if reading == "/" {
-		reading = ""
-	}
-	if reading != "*" {
-		m.patterns.match(reading, &found)
-	}
-	return found
+// unescaped decodes a path whose escapes folding has checked.
+func unescaped(sent string) string {
+	decoded, _ := url.PathUnescape(sent)
+	return decoded
 }
+
+// endsPath reports whether some server ends a path at a character. One that is written in C stops
+// at a NUL, and some routers' patterns start and stop at a line break.
+func endsPath(r rune) bool { return r == 0 || r == '\n' || r == '\r' }
 
 // hasOneReading reports whether none of serverSteps can change a well-formed path.
 func hasOneReading(sent string) bool {
-	decoded, _ := url.PathUnescape(sent)
-	return strings.Count(decoded, "/") == strings.Count(sent, "/") && !strings.ContainsAny(decoded, `;\`) &&
-		!strings.Contains(decoded, "//") && !strings.Contains(decoded, "/.") && !strings.ContainsFunc(decoded, unicode.IsControl)
+	decoded := unescaped(sent)
+	return !hasUnusualSeparator(sent, decoded) && !strings.Contains(decoded, "/.")
 }
 
-// readingsOf returns what becomes of a path under every choice of serverSteps, unless
-// that is too much. A path with one reading has none besides its folded one.
-func readingsOf(sent string) (readings []string, ok bool) {
+// readingsOf returns a path's folded form, and what becomes of it under every choice of
+// serverSteps. It returns nil if that is too much.
+func readingsOf(sent, folded string) []string {
 	if hasOneReading(sent) {
-		return nil, true
+		return []string{folded}
 	}
-	readings = []string{sent}
+	readings := append(make([]string, 0, 8), sent)
 	for _, step := range serverSteps {
 		if len(readings)*len(sent) > maxReadingBytes {
-			return nil, false
+			return nil
 		}
 		for _, reading := range readings {
 			next := step(reading)
@@ -111,69 +153,76 @@ func readingsOf(sent string) (readings []string, ok bool) {
 			}
 		}
 	}
-	return readings, true
+	for i := range readings {
+		readings[i] = spellReading(readings[i])
+	}
+	return append(readings, folded)
 }
 
 // spellReading folds each segment by itself, so that an escaped slash stays inside it.
 func spellReading(reading string) string {
-	segments := strings.Split(strings.TrimSuffix(reading, "/"), "/")
-	if len(segments) == 1 {
+	reading = strings.TrimSuffix(reading, "/")
+	if !strings.Contains(reading, "/") {
 		return "/"
 	}
+	if !strings.Contains(reading, "%") {
+		return respell(reading)
+	}
+	segments := strings.Split(reading, "/")
 	for i, segment := range segments {
-		decoded, _ := url.PathUnescape(segment) // Folding has checked the escapes.
-		segments[i] = strings.ReplaceAll(respell(decoded), "/", "%2f")
+		segments[i] = strings.ReplaceAll(respell(unescaped(segment)), "/", "%2f")
 	}
 	return strings.Join(segments, "/")
 }
 
-// matchDisputed returns the conditions that a well-formed path may meet, when its readings
-// are too many to list.
-func (m *matcher) matchDisputed(sent string) (some set) {
-	whole := nul.ReplaceAllLiteralString(sent, "%01") // Folding drops this control character.
-	beforeNul := nul.Split(sent, 2)[0]
-	for _, part := range append(pathEnd.Split(sent, -1), whole, beforeNul) {
-		folded, err := foldPath(part)
-		switch {
-		case err == nil:
-			some = union(some, m.exact[folded])
-		case errors.Is(err, errAmbiguousPath):
-			some = union(some, mayClimbTo(part, m.paths))
-		default:
-			continue
+func disputedParts(sent string) (parts []disputedPart) {
+	sent = unescapeNuls(sent)
+	whole := strings.ReplaceAll(sent, "\x00", "%01") // Folding drops this control character.
+	beforeNul, _, _ := strings.Cut(sent, "\x00")
+	texts := append(strings.FieldsFunc(unescapeLineBreaks(sent), endsPath), whole, beforeNul)
+	slices.Sort(texts)
+	for _, text := range slices.Compact(texts) {
+		folded, err := foldPath(text)
+		if err == nil || errors.Is(err, errAmbiguousPath) {
+			parts = append(parts, disputedPart{folded, placesOf(text)})
 		}
-		some = union(some, mayClimbTo(part, m.patternPaths))
 	}
-	return some
+	return parts
 }
 
-// mayClimbTo returns the conditions of the paths whose segments a target has, in order.
-// However a server resolves "..", it only removes segments.
-func mayClimbTo(target string, paths []listedPath) (some set) {
-	decoded, _ := url.PathUnescape(target) // Folding has checked the escapes.
-	places := map[string][]int{}
-	for i, segment := range splitSegments(respell(dropControls(decoded))) {
+// segmentPlaces has, for each of a path's segments, the places where it stands, in order.
+// However a server resolves "..", it only removes segments. So a path can lead to another only
+// if it has that one's segments in order.
+type segmentPlaces map[string][]int
+
+func placesOf(sent string) segmentPlaces {
+	places := segmentPlaces{}
+	for i, segment := range splitSegments(respell(dropControls(unescaped(sent)))) {
 		places[segment] = append(places[segment], i)
 	}
-	for _, listed := range paths {
-		if hasInOrder(places, listed.segments) {
-			some.Add(listed.condition)
-		}
-	}
-	return some
+	return places
 }
 
-// hasInOrder reports whether the segments of a path have rising places.
-func hasInOrder(places map[string][]int, path string) bool {
-	next := 0
-	for segment := range strings.FieldsFuncSeq(path, endsSegment) {
-		i, _ := slices.BinarySearch(places[segment], next)
-		if i == len(places[segment]) {
-			return false
-		}
-		next = places[segment][i] + 1
+// after returns the place that follows a segment, at its first place from start on.
+func (p segmentPlaces) after(segment string, start int) (next int, ok bool) {
+	places := p[segment]
+	i, _ := slices.BinarySearch(places, start)
+	if i == len(places) {
+		return 0, false
 	}
-	return true
+	return places[i] + 1, true
+}
+
+// hasInOrder reports whether the segments of another path have rising places.
+func (p segmentPlaces) hasInOrder(path string) bool {
+	next, ok := 0, true
+	for segment := range strings.FieldsFuncSeq(path, endsSegment) {
+		next, ok = p.after(segment, next)
+		if !ok {
+			break
+		}
+	}
+	return ok
 }
 
 func splitSegments(path string) []string { return strings.FieldsFunc(path, endsSegment) }

@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -45,11 +44,6 @@ func parsePattern(text string) (*pattern, error) {
 		p.segments = append(p.segments, splitSegments(folded)...)
 	}
 	return p, nil
-}
-
-// fixedPart returns the path that is left without the pattern's placeholders.
-func (p *pattern) fixedPart() string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(p.segments), func(s string) bool { return s == anySegment }), "/")
 }
 
 // A patternTree has the patterns of numbered conditions, a segment on each level. A nil
@@ -99,6 +93,31 @@ func (t *patternTree) match(path string, found *set) {
 			t.fixed[path[1:end]].match(path[end:], found)
 		}
 		t, path = t.any, path[end:]
+	}
+}
+
+// matchInOrder adds to found the conditions with a pattern whose fixed segments a path has in
+// order, from some place on.
+func (t *patternTree) matchInOrder(places segmentPlaces, start int, found *set) {
+	if t == nil {
+		return
+	}
+	*found = union(*found, union(t.ending, t.rest))
+	t.any.matchInOrder(places, start, found)
+	descend := func(segment string) {
+		if next, ok := places.after(segment, start); ok {
+			t.fixed[segment].matchInOrder(places, next, found)
+		}
+	}
+	// A segment must be in both maps, and either may be large.
+	if len(t.fixed) < len(places) {
+		for segment := range t.fixed {
+			descend(segment)
+		}
+		return
+	}
+	for segment := range places {
+		descend(segment)
 	}
 }
 
