@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rollcap/rollcap"
@@ -29,15 +30,17 @@ type Usage struct {
 	rollcap.Status
 }
 
-func (v *version) decision(checks []rollcap.Check, result *rollcap.Result, explain bool) Decision {
+func (v *version) fillDecision(d *Decision, checks []rollcap.Check, result *rollcap.Result, explain bool) {
 	refusedBy, wouldRefuse := v.Refusals(checks, result.Checks)
-	d := Decision{Decision: result.Decision, RefusedBy: v.ruleNames(refusedBy), WouldRefuse: v.ruleNames(wouldRefuse)}
+	d.Decision = result.Decision
+	if !refusedBy.Empty() || !wouldRefuse.Empty() {
+		d.RefusedBy, d.WouldRefuse = v.ruleNames(refusedBy), v.ruleNames(wouldRefuse)
+	}
 	if explain {
 		for u := range v.Usages(checks, result.Checks) {
-			d.Rules = append(d.Rules, Usage{v.Rules[u.Rule].Name, u.Limit, u.Window, u.Status})
+			d.Rules = append(slices.Grow(d.Rules, len(checks)-len(d.Rules)), Usage{v.Rules[u.Rule].Name, u.Limit, u.Window, u.Status})
 		}
 	}
-	return d
 }
 
 func (v *version) ruleNames(rules reply.RuleSet) (names []string) {

@@ -82,6 +82,8 @@ func TestSettle(t *testing.T) {
 	wantInvalid(t, err, `"tokens"`)
 	_, err = l.Settle(t.Context(), r, policy.Fields{"tokens": "-5"})
 	wantInvalid(t, err, `"tokens"`)
+	_, err = l.WithCost(4).Settle(t.Context(), r, policy.Fields{"token": "5"})
+	wantInvalid(t, err, "no field has a true cost")
 	_, err = l.WithCost(-1).Settle(t.Context(), r, nil)
 	wantInvalid(t, err, "negative")
 	wantRemaining(t, l, 9, 900)

@@ -2,9 +2,11 @@ package policy
 
 import (
 	"context"
+	"sync"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/guard"
+	engine "github.com/rollcap/rollcap/internal/policy"
 )
 
 // Fields are a request's values by name. Names match in any case, an empty value counts
@@ -35,20 +37,20 @@ type handle = guard.Handle
 
 // Allow judges a request and, if it fits every rule that applies, records it in them all.
 func (l *Limiter) Allow(ctx context.Context, fields Fields) (Decision, error) {
-	d, _, err := l.decide(ctx, fields, rollcap.Request{})
-	return d, err
+	return l.decide(ctx, fields, rollcap.Request{}, nil)
 }
 
 // Peek answers as Allow would, but changes nothing.
 func (l *Limiter) Peek(ctx context.Context, fields Fields) (Decision, error) {
-	d, _, err := l.decide(ctx, fields, rollcap.Request{Peek: true})
-	return d, err
+	return l.decide(ctx, fields, rollcap.Request{Peek: true}, nil)
 }
 
 // Reserve is Allow with an admission that can be given to [Limiter.Refund] or
 // [Limiter.Settle], as in [rollcap.Limiter.Reserve].
 func (l *Limiter) Reserve(ctx context.Context, fields Fields) (Decision, rollcap.Reservation, error) {
-	return l.decide(ctx, fields, rollcap.Request{Reserve: true})
+	var reservation rollcap.Reservation
+	d, err := l.decide(ctx, fields, rollcap.Request{Reserve: true}, &reservation)
+	return d, reservation, err
 }
 
 // Refund is [rollcap.Reservation.Refund], and also works long after a reload.
@@ -62,9 +64,12 @@ func (l *Limiter) Refund(ctx context.Context, reservation rollcap.Reservation) e
 // a cost that no rule of the policy takes is a [rollcap.ErrInvalid].
 func (l *Limiter) Settle(ctx context.Context, reservation rollcap.Reservation, fields Fields) (settlement rollcap.Settlement, err error) {
 	v := l.shared.current.Load()
-	values, err := v.values(fields)
+	values, err := v.appendValues(nil, fields)
 	if err != nil {
 		return settlement, err
+	}
+	if len(values) == 0 && len(fields) > 0 {
+		values = make(engine.Values, 1) // Fields that no rule reads are a mistake, unlike none at all.
 	}
 	var cost *int
 	if l.hasCost {
@@ -83,8 +88,7 @@ func (l *Limiter) Settle(ctx context.Context, reservation rollcap.Reservation, f
 // Charge records a request's cost in the rules that have "charge: after", and is never
 // refused. A policy without such a rule is a [rollcap.ErrInvalid].
 func (l *Limiter) Charge(ctx context.Context, fields Fields) (Decision, error) {
-	d, _, err := l.decide(ctx, fields, rollcap.Request{Charge: true})
-	return d, err
+	return l.decide(ctx, fields, rollcap.Request{Charge: true}, nil)
 }
 
 // WithCost returns a view of the limiter in which each request counts as cost units, 1
@@ -115,25 +119,51 @@ func (l *Limiter) WithExplain() *Limiter {
 // that it was given stays open.
 func (l *Limiter) Close() error { return l.shared.close() }
 
-// decide gives the request its checks and judges it.
-func (l *Limiter) decide(ctx context.Context, fields Fields, request rollcap.Request) (Decision, rollcap.Reservation, error) {
-	v := l.shared.current.Load()
-	values, err := v.values(fields)
+// scratch is the memory that one call after another reuses.
+type scratch struct {
+	values engine.Values
+	checks []rollcap.Check
+	result rollcap.Result
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// release keeps no request's text in the pool.
+func (s *scratch) release() {
+	clear(s.values)
+	clear(s.checks)
+	s.result.Reservation = rollcap.Reservation{}
+	scratches.Put(s)
+}
+
+// decide gives the request its checks and judges it. reservation may be nil.
+func (l *Limiter) decide(ctx context.Context, fields Fields, request rollcap.Request, reservation *rollcap.Reservation) (d Decision, err error) {
+	v, s := l.shared.current.Load(), scratches.Get().(*scratch)
+	defer s.release()
+	s.values, err = v.appendValues(s.values[:0], fields)
 	if err != nil {
-		return Decision{}, rollcap.Reservation{}, err
+		return d, err
 	}
 	if request.Charge {
-		request.Checks, err = v.AppendCharges(nil, values, l.cost)
+		s.checks, err = v.AppendCharges(s.checks[:0], s.values, l.cost)
 	} else {
-		request.Checks, err = v.AppendChecks(nil, values, l.cost)
+		s.checks, err = v.AppendChecks(s.checks[:0], s.values, l.cost)
 	}
 	if err != nil {
-		return Decision{}, rollcap.Reservation{}, err
+		return d, err
 	}
-	var result rollcap.Result
-	if err := v.guarded.Limiter.WithID(l.id).Do(ctx, request, &result); err != nil {
-		return Decision{}, rollcap.Reservation{}, err
+	limiter := v.guarded.Limiter
+	if l.id != "" {
+		limiter = limiter.WithID(l.id)
 	}
-	v.correctWaits(ctx, request.Checks, &result, values, l.cost)
-	return v.decision(request.Checks, &result, l.explain), result.Reservation, nil
+	request.Checks = s.checks
+	if err := limiter.Do(ctx, request, &s.result); err != nil {
+		return d, err
+	}
+	v.correctWaits(ctx, s.checks, &s.result, s.values, l.cost)
+	if reservation != nil {
+		*reservation = s.result.Reservation
+	}
+	v.fillDecision(&d, s.checks, &s.result, l.explain)
+	return d, nil
 }

@@ -16,7 +16,8 @@ import (
 // A version is a policy as one reading of its file had it.
 type version struct {
 	*engine.Policy
-	inputs []engine.Field
+	// inputs has the name of each field that the policy reads, as the policy spells it.
+	inputs engine.NameMap[string]
 	// guarded is the same policy for the middleware, and has its limiter once it is open.
 	guarded *guard.Policy
 	// operated is nil unless operators can set overrides on the store.
@@ -24,7 +25,7 @@ type version struct {
 }
 
 func newVersion(p *engine.Policy, operators *follower) *version {
-	v := &version{Policy: p, inputs: p.Inputs(), guarded: &guard.Policy{Derived: p.Derived}}
+	v := &version{Policy: p, inputs: engine.NameMap[string]{}, guarded: &guard.Policy{Derived: p.Derived}}
 	if operators != nil {
 		v.operated = operators.desk.View(p)
 		v.Policy = v.operated.Amended()
@@ -33,7 +34,8 @@ func newVersion(p *engine.Policy, operators *follower) *version {
 		rule := &p.Rules[i]
 		v.guarded.Rules = append(v.guarded.Rules, guard.Rule{Rule: rule.Rule, Public: rule.Public, CostField: rule.CostField})
 	}
-	for _, field := range v.inputs {
+	for _, field := range p.Inputs() {
+		v.inputs.Set(field.Name, field.Name)
 		if v.admissionReads(field) {
 			v.guarded.Inputs = append(v.guarded.Inputs, guard.Input{Name: field.Name, Enforced: p.Enforces(field.Name), Unsafe: v.checkSafeFromClient(field)})
 		}
@@ -122,22 +124,19 @@ func indexOfBadField(values engine.Values, err error) int {
 	return slices.IndexFunc(values, func(v engine.Value) bool { return engine.Field{Name: bad.Field}.Named(v.Name) })
 }
 
-// values picks out the fields that the policy reads. A map has no order, so two
+// appendValues picks out the fields that the policy reads. A map has no order, so two
 // spellings of one name must agree, or the key would be chosen at random.
-func (v *version) values(fields Fields) (engine.Values, error) {
-	if len(fields) == 0 {
-		return nil, nil
-	}
-	values := make(engine.Values, len(v.inputs))
-	for i, input := range v.inputs {
-		for name, text := range fields {
-			if text == "" || !input.Named(name) {
-				continue
-			}
-			if values[i].Text != "" && values[i].Text != text {
-				return nil, fmt.Errorf("%w: field %q is given twice, in different cases", rollcap.ErrInvalid, input.Name)
-			}
-			values[i] = engine.Value{Name: input.Name, Text: text}
+func (v *version) appendValues(values engine.Values, fields Fields) (engine.Values, error) {
+	mayRepeat := false
+	for given, text := range fields {
+		name := v.inputs.Get(given)
+		if name == "" || text == "" {
+			continue
+		}
+		values = append(values, engine.Value{Name: name, Text: text})
+		mayRepeat = mayRepeat || name != given
+		if mayRepeat && values.Get(name) != text {
+			return values, fmt.Errorf("%w: field %q is given twice, in different cases", rollcap.ErrInvalid, name)
 		}
 	}
 	return values, nil
