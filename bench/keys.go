@@ -1,6 +1,9 @@
 package main
 
-import "github.com/rollcap/rollcap/keys"
+import (
+	"github.com/rollcap/rollcap/keys"
+	"github.com/rollcap/rollcap/keys/phone"
+)
 
 func measureKeys() {
 	printHeader("Call", "ns", "Allocations")
@@ -10,6 +13,7 @@ func measureKeys() {
 		return "", err
 	}
 	joinAddress := func(account string) (string, error) { return keys.Join(account, "198.51.100.23") }
+	inBritain := func(number string) (string, error) { return phone.Number(number, "GB") }
 	domains, n := spelling{"jürgen@bücher", ".test"}.stream(loadKeys, func(i int) int { return i }), 0
 	newDomain := func(string) (string, error) {
 		n++
@@ -31,6 +35,8 @@ func measureKeys() {
 		{"Username, ASCII", "kai.lee", keys.Username},
 		{"Username, ASCII with capitals", "Kai.Lee", keys.Username},
 		{"Username, international", "Jürgen", keys.Username},
+		{"Phone, international", "+44 20 7946 0123", inBritain},
+		{"Phone, national", "020 7946 0123", inBritain},
 		{"Address, IPv4", "198.51.100.23:52114", keys.Address},
 		{"Address, IPv6", "[2001:db8:0:1aa::7]:52114", keys.Address},
 		{"Join, two parts", "kai.lee@mail.test", joinAddress},

@@ -29,7 +29,7 @@ func TestUnicodePathAgreesOnEveryCharacter(t *testing.T) {
 	// Each neighbour ends or starts in a way that some other character could act on.
 	neighbours := []string{"a", "I", "İ", "ı", "ß", "Σ", "ΐ", "ǰ", "ŉ", "Й", "\u0307", "\u0345", "ᄀ", "가", "각", "か", "="}
 	for r := range rune(1<<16 + 16) {
-		if unicode.In(r, unicode.Han, unicode.Hangul) && r > 0x3400 && r < 0xd700 && r%64 != 0 || cachedFoldRune(r) == "" {
+		if unicode.In(r, unicode.Han, unicode.Hangul) && r > 0x3400 && r < 0xd700 && r%64 != 0 || emailRunes.key(r) == "" {
 			continue // of the great uniform blocks, a sample will do
 		}
 		text := string(r)

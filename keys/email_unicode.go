@@ -2,8 +2,6 @@ package keys
 
 import (
 	"strings"
-	"sync/atomic"
-	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -19,7 +17,7 @@ func appendUnicodeEmail(dst []byte, address string) ([]byte, bool) {
 	}
 	start, tagStart := len(dst), len(withoutTag(address[:at]))
 	for i, r := range address[:at] {
-		key := cachedFoldRune(r)
+		key := emailRunes.key(r)
 		if key == "" {
 			return nil, false
 		}
@@ -49,35 +47,13 @@ func appendUnicodeEmail(dst []byte, address string) ([]byte, bool) {
 	return dst, len(dst)-start <= maxEmailChars
 }
 
-const pageRunes = 256
-
-// runePages caches foldRune for each character in the Basic Multilingual Plane. A page is
-// filled when it is first needed.
-var runePages [1 << 16 / pageRunes]atomic.Pointer[[pageRunes]string]
-
-// cachedFoldRune returns what foldRune does, or "" beyond runePages.
-func cachedFoldRune(r rune) string {
-	index := uint(r) / pageRunes
-	if index >= uint(len(runePages)) {
-		return ""
-	}
-	page := runePages[index].Load()
-	if page == nil {
-		page = new([pageRunes]string)
-		for i := range page {
-			page[i] = foldRune(rune(index*pageRunes) + rune(i))
-		}
-		runePages[index].Store(page)
-	}
-	return page[uint(r)%pageRunes]
-}
+var emailRunes = runeCache{fold: foldRune}
 
 // foldRune returns what foldCase does for a character that may stand in an unquoted name and
 // never combines with the one before it, and otherwise "".
 func foldRune(r rune) string {
 	text := string(r)
-	if isInvisible(r) || needsQuotes(r) || unicode.IsMark(r) || !norm.NFC.IsNormalString(text) ||
-		!norm.NFKC.PropertiesString(norm.NFKD.String(text)).BoundaryBefore() {
+	if isInvisible(r) || needsQuotes(r) || !norm.NFC.IsNormalString(text) || !standsAlone(r) {
 		return ""
 	}
 	return foldCase(text)

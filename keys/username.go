@@ -72,11 +72,14 @@ func foldUsername(name string) (string, error) {
 	if len(name) > rollcap.MaxKeyBytes {
 		return "", errUsernameLong
 	}
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return "", errUsernameControl
+	key, ok := foldEachRune(name)
+	if !ok {
+		if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+			return "", errUsernameControl
+		}
+		key = foldName(name)
 	}
-	// Normalizing a long run of marks puts an invisible joiner into it, so they go last too.
-	name = strings.TrimSpace(dropIgnorable(foldCase(norm.NFKD.String(dropIgnorable(name)))))
+	name = strings.TrimSpace(key)
 	switch {
 	case name == "":
 		return "", errUsernameEmpty
@@ -84,6 +87,32 @@ func foldUsername(name string) (string, error) {
 		return "", errUsernameLong
 	}
 	return name, nil
+}
+
+func foldName(name string) string {
+	// Normalizing a long run of marks puts an invisible joiner into it, so they go last too.
+	return dropIgnorable(foldCase(norm.NFKD.String(dropIgnorable(name))))
+}
+
+var usernameRunes = runeCache{fold: func(r rune) string {
+	if r == utf8.RuneError || unicode.IsControl(r) || !standsAlone(r) {
+		return ""
+	}
+	return foldName(string(r))
+}}
+
+// foldEachRune is a short way to the answer of foldName, which takes 20 times as long. It
+// reports false for a name that cannot be folded a character at a time.
+func foldEachRune(name string) (string, bool) {
+	folded := make([]byte, 0, 64)
+	for _, r := range name {
+		key := usernameRunes.key(r)
+		if key == "" {
+			return "", false
+		}
+		folded = append(folded, key...)
+	}
+	return string(folded), true
 }
 
 // dropIgnorable removes the characters that show nothing, which databases commonly ignore

@@ -34,6 +34,7 @@ func TestUsername(t *testing.T) {
 
 // checkUsername checks that a key is its own key, and that of its text in another Unicode form.
 func checkUsername(t *testing.T, text string) {
+	checkEachRune(t, text)
 	key, err := Username(text)
 	if err != nil || len(text) > 25 { // Normalizing splits a longer run of marks.
 		return
@@ -50,6 +51,24 @@ func TestEveryCharacterOfAUsernameFoldsOnce(t *testing.T) {
 		if unicode.IsGraphic(r) {
 			checkUsername(t, "a"+string(r))
 		}
+	}
+}
+
+func TestFoldingEachCharacterGivesTheSameUsername(t *testing.T) {
+	for r := range rune(0x10000) {
+		if unicode.Is(unicode.Han, r) && r%64 != 0 {
+			continue
+		}
+		// These take a dot, an accent, a vowel or a voicing mark from what follows.
+		for _, before := range []string{"I", "ᾼ", "ᄀ", "가", "ｶ", string(r)} {
+			checkEachRune(t, before+string(r)+"Σ")
+		}
+	}
+}
+
+func checkEachRune(t *testing.T, text string) {
+	if key, ok := foldEachRune(text); ok && key != foldName(text) {
+		t.Errorf("%+q is %+q, but the long way %+q", text, key, foldName(text))
 	}
 }
 

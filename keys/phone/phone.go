@@ -55,17 +55,32 @@ func Number(text, region string) (string, error) {
 	// A parse drops only one national prefix, so a number with several takes more.
 	key := strings.Map(dropFormatting, norm.NFKC.String(text))
 	for range maxParses {
-		number, err := phonenumbers.Parse(key, region)
-		if err != nil || phonenumbers.IsPossibleNumberWithReason(number) != phonenumbers.IS_POSSIBLE {
+		if plain, ok := plainKey(key); ok {
+			return plain, nil
+		}
+		next := parsedKey(key, region)
+		if next == "" {
 			break
 		}
-		parsed := key
-		key = phonenumbers.Format(number, phonenumbers.E164)
-		if key == parsed {
+		if next == key {
 			return key, nil
 		}
+		key = next
 	}
 	return "", bad
+}
+
+// parsedKey returns "" for text that is no possible number.
+func parsedKey(text, region string) string {
+	number, err := phonenumbers.Parse(text, region)
+	if err != nil || !isPossible(number) {
+		return ""
+	}
+	return phonenumbers.Format(number, phonenumbers.E164)
+}
+
+func isPossible(number *phonenumbers.PhoneNumber) bool {
+	return phonenumbers.IsPossibleNumberWithReason(number) == phonenumbers.IS_POSSIBLE
 }
 
 func isRegion(region string) bool { return phonenumbers.GetCountryCodeForRegion(region) != 0 }
