@@ -11,7 +11,11 @@ import (
 type Condition struct {
 	Field  string
 	Values []string
+	// set has the Values if they are too many to try in turn.
+	set map[string]bool
 }
+
+const fewValues = 8
 
 // ParseCondition reads FIELD=VALUE[,VALUE].
 func ParseCondition(text string) (Condition, error) {
@@ -23,12 +27,25 @@ func ParseCondition(text string) (Condition, error) {
 	for value := range strings.SplitSeq(values, ",") {
 		c.Values = append(c.Values, strings.TrimSpace(value))
 	}
+	if len(c.Values) > fewValues {
+		c.set = map[string]bool{}
+		for _, value := range c.Values {
+			c.set[value] = true
+		}
+	}
 	return c, nil
 }
 
 // Matches reports whether the condition holds for a value of its field.
 func (c Condition) Matches(value string) bool {
-	return slices.Contains(c.Values, value) || value == "" && slices.Contains(c.Values, "-")
+	return c.lists(value) || value == "" && c.lists("-")
+}
+
+func (c Condition) lists(value string) bool {
+	if c.set != nil {
+		return c.set[value]
+	}
+	return slices.Contains(c.Values, value)
 }
 
 // String returns what [ParseCondition] reads.

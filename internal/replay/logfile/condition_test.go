@@ -16,7 +16,14 @@ func TestParseCondition(t *testing.T) {
 
 func TestADashInAConditionMatchesAMissingValue(t *testing.T) {
 	options := fields("n")
-	options.Where = []Condition{{"user", []string{"-", "kai"}}}
+	options.Where = []Condition{{Field: "user", Values: []string{"-", "kai"}}}
 	runLogCases(t, []logCase{{"csv", "time,n,user\n1,a,-\n2,b,kai\n3,c,mira", options,
 		lines(`2 1000000 ["a"] 1`, `3 2000000 ["b"] 1`, "passed over 0 and 1")}})
+}
+
+func TestAConditionWithManyValues(t *testing.T) {
+	c, err := ParseCondition("user=a,b,c,d,e,f,g,h,i,-")
+	if err != nil || !c.Matches("a") || !c.Matches("i") || !c.Matches("") || c.Matches("j") {
+		t.Errorf("got %v, %v", c, err)
+	}
 }
