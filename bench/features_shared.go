@@ -64,7 +64,7 @@ func compareSharedFeatures() {
 func relayedRedis(s *testbed) (backend, *testproc.Relay, store.Store) {
 	servers := startRedis(s)
 	relay := testproc.NewRelay(s, servers.shards[0].Address)
-	relayed := must(redisstore.Open(ctx, "redis://"+relay.Address, redisstore.Options{Timeout: time.Minute, Volatile: true}))
+	relayed := must(redisstore.Open(ctx, "redis://"+relay.Address, redisstore.Options{Timeout: time.Minute}))
 	s.Cleanup(func() { relayed.Close() })
 	return servers.backend(s), relay, relayed
 }
