@@ -140,7 +140,8 @@ func (b *backend) Do(ctx context.Context, request *remote.Request) error {
 // doInOneStep performs a request on the logs that were placed for it, or returns
 // errMustSplit if no one script call can.
 func (b *backend) doInOneStep(d *deadline, request *remote.Request, logs []remote.Log) error {
-	if !b.layout.inOneSlot(logs) {
+	fits := b.fitOneCall(d.ctx, logs)
+	if !fits {
 		return errMustSplit
 	}
 	call := request.Call
@@ -182,6 +183,16 @@ func (b *backend) runPastHolds(d *deadline, s *step) error {
 		}
 		s.alone, s.asking = false, false
 	}
+}
+
+// goUnlessClosing starts work that close waits for, and reports whether it did.
+func (b *backend) goUnlessClosing(work func()) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closing {
+		b.background.Go(work)
+	}
+	return !b.closing
 }
 
 // close waits for the calls in progress.

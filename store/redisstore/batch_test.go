@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/rollcap/rollcap/internal/testutil/redistest"
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 	"github.com/rollcap/rollcap/store"
@@ -19,7 +21,12 @@ import (
 
 // onClockAt returns a backend whose clock reads now.
 func onClockAt(t *testing.T, server *redistest.Server, now *atomic.Int64, tinyRuns bool) *backend {
-	s, err := NewOnClock(t.Context(), server.Client, Options{Timeout: time.Minute}, func() time.Time { return time.UnixMicro(now.Load()) }, tinyRuns)
+	var client redis.UniversalClient = server.Client
+	if server.Info("cluster_enabled") == "1" {
+		client = redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{server.Address}})
+		t.Cleanup(func() { client.Close() })
+	}
+	s, err := NewOnClock(t.Context(), client, Options{Timeout: time.Minute}, func() time.Time { return time.UnixMicro(now.Load()) }, tinyRuns)
 	testkit.Must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s.backend

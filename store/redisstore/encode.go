@@ -12,8 +12,10 @@ import (
 // The script's input is a header and then checks, each of a fixed size. It is never
 // stored, so it may change together with the script.
 const (
-	headerBytes = 24
+	headerBytes = 28
 	checkBytes  = 52
+	// These are the offsets of what [input.appendKeys] fills in, in the header and in a check.
+	slotsAt, keysToGetAt, keyIndexAt = 24, 26, 3
 )
 
 // A check's first byte says what the quick path of lua/batch.lua may do with it.
@@ -22,7 +24,8 @@ const (
 	quickConfirm
 	quickPeek
 	quickSpend
-	// These two are a quickSpend and a quickPeek if the log does not exist.
+	// These two are a quickSpend and a quickPeek if the log does not exist. A ban that
+	// lasts is quick too.
 	quickOnce
 	quickBan
 )
@@ -33,7 +36,7 @@ func quickKind(op remote.Op, log *remote.Log) byte {
 	case op == confirm:
 		return quickConfirm
 	case !judges(op):
-	case log.Mode == store.Ban && log.Limit == 1:
+	case log.Mode == store.Ban && log.Limit == 1 && log.Since == 0:
 		return quickBan
 	case !isSimple:
 	case log.Mode == store.CheckOnly || log.Mode == store.Enforce && op == remote.Peek:
@@ -63,14 +66,9 @@ func (s *step) position(i int) byte {
 	return last
 }
 
-func (b *backend) appendHeader(input []byte) []byte {
-	return appendNumbers(input, b.now(), b.grace, b.timeout.Microseconds())
-}
-
-// appendCheck encodes the check of the step's ith log, whose key is KEYS[keyIndex].
-// Unless mayAdmit is set, a step that would spend only peeks. A ban's lengths are
-// ARGV[bansIndex].
-func (s *step) appendCheck(input []byte, i, keyIndex, bansIndex int, mayAdmit bool) []byte {
+// appendCheck encodes the check of the step's ith log, but for the index of its key.
+// Unless mayAdmit is set, a step that would spend only peeks.
+func (s *step) appendCheck(input []byte, i, bansIndex int, mayAdmit bool) []byte {
 	log := &s.logs[i]
 	op, limit := s.op, log.Limit
 	if op == remote.List {
@@ -90,8 +88,7 @@ func (s *step) appendCheck(input []byte, i, keyIndex, bansIndex int, mayAdmit bo
 		quick = notQuick
 	}
 
-	input = append(input, quick, s.position(i), boolByte(s.wantNextFree && decision.HasLimit(log.Mode)))
-	input = binary.LittleEndian.AppendUint16(input, uint16(keyIndex))
+	input = append(input, quick, s.position(i), boolByte(s.wantNextFree && decision.HasLimit(log.Mode)), 0, 0)
 	input = appendNumbers(input, log.Window)
 	input = binary.LittleEndian.AppendUint32(input, uint32(limit))
 	// Only the general path reads these.

@@ -32,6 +32,9 @@ func (s *Store) Key(policy, rule, key string) string {
 	return s.backend.layout.log(r.Sum(key))
 }
 
+// CrossingScript returns the digest of the script that reaches several slots.
+func (s *Store) CrossingScript() string { return s.backend.scripts.acrossSlots.sha }
+
 // LeaveHold takes a hold of one unit and never confirms it, as an instance does
 // that dies in the middle of a request.
 func (s *Store) LeaveHold(ctx context.Context, policy, rule, key string, window time.Duration) error {

@@ -8,14 +8,14 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// flush sends the jobs in one round trip, as a script call for each slot. It sends a
+// flush sends the jobs in one round trip, usually as one script call. It sends a
 // call again only after an error which says that nothing ran.
 func (n *node) flush(ctx context.Context, jobs []*job) error {
 	// The queue has just read the clock to set the deadline.
 	deadline, _ := ctx.Deadline()
 	began := deadline.Add(-n.backend.timeout)
 
-	calls := n.groupBySlot(jobs)
+	calls := callsFor(jobs)
 	for len(calls) > 0 {
 		h := n.health.Load()
 		if h == nil {
@@ -26,6 +26,9 @@ func (n *node) flush(ctx context.Context, jobs []*job) error {
 				c.fail(h.errorWhileServing())
 			}
 			break
+		}
+		if len(n.backend.layout) > 1 && !n.crossesSlots.Load() {
+			calls = n.backend.divideCalls(calls)
 		}
 		replicationErr := n.send(ctx, calls)
 		var again []*scriptCall
@@ -48,30 +51,20 @@ func (n *node) flush(ctx context.Context, jobs []*job) error {
 	return nil
 }
 
-// groupBySlot makes a script call for each slot, and for each step that must go alone.
-func (n *node) groupBySlot(jobs []*job) []*scriptCall {
-	steps := make([]*step, 0, len(jobs))
+// callsFor makes a script call for each step that must go alone, and one for all the others.
+func callsFor(jobs []*job) (calls []*scriptCall) {
+	shared := make([]*step, 0, len(jobs))
 	for _, j := range jobs {
-		steps = append(steps, j.Item...)
-	}
-	if len(steps) == 1 || n.backend.cluster == nil {
-		return []*scriptCall{{steps: steps}}
-	}
-	var calls []*scriptCall
-	shared := map[int]*scriptCall{}
-	for _, s := range steps {
-		if s.alone {
-			calls = append(calls, &scriptCall{steps: []*step{s}})
-			continue
+		for _, s := range j.Item {
+			if s.alone {
+				calls = append(calls, &scriptCall{steps: s.asJob()})
+			} else {
+				shared = append(shared, s)
+			}
 		}
-		slot := n.backend.slotOf(s)
-		c := shared[slot]
-		if c == nil {
-			c = &scriptCall{}
-			shared[slot] = c
-			calls = append(calls, c)
-		}
-		c.steps = append(c.steps, s)
+	}
+	if len(shared) > 0 {
+		calls = append(calls, &scriptCall{steps: shared})
 	}
 	return calls
 }
@@ -124,6 +117,9 @@ func (n *node) handleReply(c *scriptCall, replicationErr error) (answered bool) 
 	case redis.HasErrorPrefix(err, "NOSCRIPT") && !c.sendSource:
 		c.sendSource = true
 		n.health.Store(nil) // it may have restarted, or be another server
+		return false
+	case c.crossesSlots && (redis.IsOOMError(err) || redirectOf(err) != nil):
+		n.crossesSlots.Store(false)
 		return false
 	case redis.IsOOMError(err) && !c.serverIsFull:
 		c.serverIsFull = true

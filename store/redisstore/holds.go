@@ -40,20 +40,9 @@ func (sp *split) spend(op remote.Op) (err error) {
 		err = sp.release(sp.parts)
 	}
 	if err != nil {
-		sp.endHoldsLater(release) // a hold that cannot be released stays charged
+		sp.releaseLater() // a hold that cannot be released stays charged
 	}
 	return err
-}
-
-// copyChecks gives the parts checks of their own, for work that goes on after the call
-// has succeeded. The caller is then free to reuse its checks.
-func (sp *split) copyChecks() {
-	for _, p := range sp.parts {
-		for i := range p.logs {
-			check := *p.logs[i].Check
-			p.logs[i].Check = &check
-		}
-	}
 }
 
 // holdAll takes a hold in every part, unless it fails or sets sp.refused. It first asks
@@ -127,18 +116,20 @@ func (p *part) logsWithHolds() []remote.Log {
 	return slices.DeleteFunc(slices.Clone(p.logs), isOnlyChecked)
 }
 
+// hasHolds reports whether the part has holds to end.
+func (p *part) hasHolds() bool {
+	// A flush may still be answering the part's logs, so this copies none of them.
+	for i := 0; p.held && i < len(p.logs); i++ {
+		if decision.AddsEntry(p.logs[i].Check) {
+			return true
+		}
+	}
+	return false
+}
+
 // heldParts returns the parts that have holds to end.
 func heldParts(parts []*part) []*part {
-	hasNone := func(p *part) bool {
-		// A flush may still be answering the part's logs, so this copies none of them.
-		for i := 0; p.held && i < len(p.logs); i++ {
-			if decision.AddsEntry(p.logs[i].Check) {
-				return false
-			}
-		}
-		return true
-	}
-	return slices.DeleteFunc(slices.Clone(parts), hasNone)
+	return slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return !p.hasHolds() })
 }
 
 // release takes back the holds of some parts.
@@ -152,36 +143,30 @@ func (sp *split) release(parts []*part) error {
 	return nil
 }
 
-// endHoldsLater confirms or releases the holds in the background. A release must not
-// overtake a hold that is still on its way, so each such part waits by itself.
-func (sp *split) endHoldsLater(op remote.Op) {
+// releaseLater releases the holds in the background. A release must not overtake a hold
+// that is still on its way, so each such part waits by itself.
+func (sp *split) releaseLater() {
 	var arrived []*part
 	for _, p := range heldParts(sp.parts) {
 		if p.awaitHold == nil {
 			arrived = append(arrived, p)
-		} else {
-			sp.runInBackground(p.awaitHold, op, p)
+			continue
 		}
+		sp.goUnlessClosing(func() {
+			p.awaitHold()
+			sp.endHolds(release, p)
+		})
 	}
 	if arrived != nil {
-		sp.runInBackground(func() {}, op, arrived...)
+		sp.goUnlessClosing(func() { sp.endHolds(release, arrived...) })
 	}
 }
 
-// runInBackground takes a step in each part once await has returned, with a timeout of
-// its own. It does nothing if the store is closing.
-func (sp *split) runInBackground(await func(), op remote.Op, parts ...*part) {
+// endHolds takes a step in each part of a request that has returned, with a timeout of its own.
+func (sp *split) endHolds(op remote.Op, parts ...*part) {
 	later := &split{backend: sp.backend, parts: parts, ticket: sp.ticket}
-	sp.mu.Lock()
-	defer sp.mu.Unlock()
-	if sp.closing {
-		return
-	}
-	sp.background.Go(func() {
-		await()
-		later.deadline = deadline{ctx: context.Background(), at: time.Now().Add(later.timeout)}
-		later.deadline.enforce()
-		defer later.deadline.stop()
-		_ = later.runParts(op, later.parts) // nobody is left to tell
-	})
+	later.deadline = deadline{ctx: context.Background(), at: time.Now().Add(sp.timeout)}
+	later.deadline.enforce()
+	defer later.deadline.stop()
+	_ = later.runParts(op, parts) // nobody is left to tell
 }

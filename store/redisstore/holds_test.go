@@ -95,16 +95,24 @@ func pause(t *testing.T, cluster *redistest.Cluster, reserve, heldFirst bool) pa
 	}, cancel, s.Close}
 }
 
+// loggingCommands has a server keep every command in its slow log, for scriptCalls.
+var loggingCommands = []string{"slowlog-log-slower-than 0", "slowlog-max-len 1000000"}
+
+// scriptCalls counts the calls of the batch script.
 func scriptCalls(cluster *redistest.Cluster) (n int) {
 	for _, shard := range cluster.Shards {
-		n += calls(shard, "mget")
+		for _, entry := range shard.Client.SlowLogGet(context.Background(), -1).Val() {
+			if entry.Args[0] == "evalsha" && isLogKey(entry.Args[3]) {
+				n++
+			}
+		}
 	}
 	return n
 }
 
 func TestHolds(t *testing.T) {
 	t.Parallel()
-	cluster := redistest.StartCluster(t)
+	cluster := redistest.StartCluster(t, loggingCommands...)
 	// contend makes a request that only the hold refuses, and returns once it has
 	// tried several times.
 	contend := func(t *testing.T, p paused) <-chan bool {
@@ -264,7 +272,7 @@ func TestHolds(t *testing.T) {
 
 func TestHoldThatIsConfirmedEarnsABan(t *testing.T) {
 	t.Parallel()
-	cluster := redistest.StartCluster(t)
+	cluster := redistest.StartCluster(t, loggingCommands...)
 	p, s := pause(t, cluster, false, true), open(t, cluster.URL, patient)
 	// The game makes the refusal final while the user's log has only a pending hold.
 	expect(t, p.last, true, 0, "full")

@@ -72,6 +72,7 @@ func (n *node) fillHealth(ctx context.Context, h *health) error {
 	slot, owned := n.firstSlot(ctx)
 	if owned {
 		h.checkedForLoss = n.checkForLoss(ctx, slot, h)
+		n.checkCrossing(ctx, slot)
 	}
 	return n.checkMarker(ctx, true)
 }

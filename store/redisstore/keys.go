@@ -26,7 +26,7 @@ const (
 )
 
 // A layout names keys. It has a prefix for each slot that the store uses, and elsewhere
-// in this package a slot is an index into it. One script call can take only the keys of
+// in this package a slot is an index into it. One command can take only the keys of
 // one slot, so on a cluster the logs are spread over just a few, evenly spaced.
 type layout []string
 

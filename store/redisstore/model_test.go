@@ -219,8 +219,10 @@ func (s *step) answer() string {
 // and cannot see when a key expires.
 func TestBatchesAgainstAModel(t *testing.T) {
 	t.Parallel()
-	for _, program := range []redistest.Program{redistest.Redis, redistest.Valkey} {
-		server := program.Start(t)
+	servers := map[string]*redistest.Server{
+		"Redis": redistest.Start(t), "Valkey": redistest.Valkey.Start(t), "Cluster": redistest.Redis.StartShards(t, 1).Shards[0],
+	}
+	for program, server := range servers {
 		for seed, c := range []struct {
 			requester
 			tinyRuns bool
@@ -239,6 +241,8 @@ func TestBatchesAgainstAModel(t *testing.T) {
 			var now atomic.Int64
 			now.Store(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro())
 			b := onClockAt(t, server, &now, c.tinyRuns)
+			primary, err := b.owner(t.Context(), 0)
+			testkit.Must(t, err)
 			m, r := &stepModel{logs: map[digest.Digest][]modelEntry{}, holdFor: b.timeout.Microseconds()}, c.requester
 			// Whole ticks make entries leave a window at the very time of a batch.
 			const tick = 1_000_000
@@ -257,7 +261,7 @@ func TestBatchesAgainstAModel(t *testing.T) {
 					got, want = append(got, s.clone()), append(want, s.clone())
 					m.do(want[len(want)-1])
 				}
-				testkit.Must(t, b.single.do(t.Context(), got...))
+				testkit.Must(t, primary.do(t.Context(), got...))
 				for i, s := range got {
 					if s.answer() != want[i].answer() {
 						t.Fatalf("%s, seed %d, round %d, step %d: %+v\n got %s\nwant %s", program, seed, round, i, s, s.answer(), want[i].answer())

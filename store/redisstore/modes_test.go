@@ -81,7 +81,7 @@ func TestRefusalDuringABanWritesNothing(t *testing.T) {
 
 func TestIDsAndBansTakeNoFurtherRoundTrip(t *testing.T) {
 	t.Parallel()
-	cluster := redistest.StartCluster(t)
+	cluster := redistest.StartCluster(t, loggingCommands...)
 	s := open(t, cluster.URL, patient)
 	lone := faulttest.Open(t, s, "lone", banning(hourly(1))).WithID("1")
 	pair, key := faulttest.Open(t, s, "p", banning(userRule), gameRule).WithID("1"), straddling(cluster, s, "p")

@@ -22,9 +22,12 @@ type node struct {
 	queue   *batch.Queue[[]*step]
 	// health is nil when the node must be inspected before its next batch.
 	health atomic.Pointer[health]
+	// crossesSlots is set while a script call may reach several of a cluster's slots.
+	crossesSlots atomic.Bool
 
-	replication replication
-	history     history
+	replication   replication
+	history       history
+	confirmations confirmations
 
 	// refreshing is set while [backend.watch] has a goroutine for the node.
 	refreshing atomic.Bool
@@ -36,8 +39,13 @@ type node struct {
 func newNode(b *backend, client *redis.Client) *node {
 	// The application's timeouts may be too short for WAIT, or endless.
 	n := &node{backend: b, client: client.WithTimeout(b.timeout)}
+	lanes := b.lanes
+	if b.cluster != nil {
+		// The other shards already keep a client busy, and a second lane would halve each batch.
+		lanes = 1
+	}
 	n.queue = batch.New(batch.Config[[]*step]{
-		Flush: n.flush, Timeout: b.timeout, Lanes: b.lanes, MaxWeight: maxChecks,
+		Flush: n.flush, Timeout: b.timeout, Lanes: lanes, SpareLanes: b.lanes - lanes, MaxWeight: maxChecks,
 		Punctual: client.Options().ContextTimeoutEnabled,
 	})
 	return n

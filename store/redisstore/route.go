@@ -36,8 +36,8 @@ func redirectOf(err error) *redirect {
 	return nil
 }
 
-// errMustSplit says that no one script call can reach all the logs. They lie in several
-// slots, or in one that is moving. While a slot moves, a cluster runs a script on several
+// errMustSplit says that no one script call can reach all the logs. They lie on several
+// shards, or in a slot that is moving. While a slot moves, a cluster runs a script on several
 // keys only if they all exist on one server.
 var errMustSplit = errors.New("the logs lie apart")
 

@@ -66,10 +66,11 @@ func luaNumbers(sizes runSizes) map[string]int {
 		"ONE_HOLD_BYTES": 39,
 
 		// An encoded check. See encode.go.
-		"CHECK_BYTES": checkBytes, "MODE_AT": checkBytes - 20, "REPLACES_AT": checkBytes - 16, "TICKET_AT": checkBytes - 8,
+		"CHECK_BYTES": checkBytes, "COST_AT": checkBytes - 24, "MODE_AT": checkBytes - 20,
+		"REPLACES_AT": checkBytes - 16, "TICKET_AT": checkBytes - 8,
 		"NOT_QUICK": notQuick, "QUICK_CONFIRM": quickConfirm, "QUICK_PEEK": quickPeek, "QUICK_SPEND": quickSpend,
-		"QUICK_BAN": quickBan,
-		"NOT_LAST":  notLast, "LAST_OF_HOLD": lastOfHold,
+		"QUICK_ONCE": quickOnce, "QUICK_BAN": quickBan,
+		"NOT_LAST": notLast, "LAST_OF_HOLD": lastOfHold,
 		"ENFORCE": int(store.Enforce), "CHECK_ONLY": int(store.CheckOnly), "RECORD_ONLY": int(store.RecordOnly),
 		"REPLACE": int(store.Replace), "ONCE": int(store.Once), "BAN": int(store.Ban),
 		"SPEND": int(remote.Spend), "RESERVE": int(remote.Reserve), "PEEK": int(remote.Peek),
@@ -113,12 +114,17 @@ func newScript(source string) script {
 	return script{source, hex.EncodeToString(sum[:])}
 }
 
-// scripts are the two forms of the batch script. A server that has reached maxmemory
+// scripts are the forms of the batch script. A server that has reached maxmemory
 // rejects the usual one before it starts, so no batch is half written. It does run
-// whenFull, which the store uses for everything but admissions.
-type scripts struct{ usual, whenFull script }
+// whenFull, which the store uses for everything but admissions. acrossSlots is the usual
+// one for the keys of several slots.
+type scripts struct{ usual, whenFull, acrossSlots script }
 
 func newScripts(sizes runSizes) scripts {
 	body := batchSource(sizes)
-	return scripts{newScript("#!lua\n" + body), newScript("#!lua flags=allow-oom\n" + body)}
+	return scripts{
+		usual:       newScript("#!lua\n" + body),
+		whenFull:    newScript("#!lua flags=allow-oom\n" + body),
+		acrossSlots: newScript("#!lua flags=allow-cross-slot-keys\n" + body),
+	}
 }

@@ -4,22 +4,21 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/rollcap/rollcap/store"
-	"github.com/rollcap/rollcap/store/internal/digest"
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
-// A scriptCall is one run of the batch script, for steps that lie in one slot.
+// A scriptCall is one run of the batch script, for steps that lie on one server.
 type scriptCall struct {
 	steps []*step
 	// serverIsFull is set once the server has said that it has reached maxmemory.
 	serverIsFull bool
 	// sendSource is set once the server has said that it lacks the script.
 	sendSource bool
+	// crossesSlots is set if the call, as it was last encoded, has keys in several slots.
+	crossesSlots bool
 	// cannotAdmit is why the call may admit nothing, or nil.
 	cannotAdmit error
 	reply       *redis.StringCmd
@@ -34,69 +33,39 @@ func (unretried) NoRetry() bool { return true }
 // command encodes the call, and returns the command that will have its reply. The call
 // admits nothing if there is a replicationErr, or if the server is full.
 func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr error) redis.Cmder {
-	script := &b.scripts.usual
 	c.cannotAdmit = replicationErr
 	if c.serverIsFull {
-		script = &b.scripts.whenFull
 		c.cannotAdmit = errFull
 	}
-	checks := countChecks(c.steps)
-
-	// The arguments are the command's name, the script, the number of keys, the keys,
-	// the input and each different list of bans.
-	const firstKey = 3
-	args := make([]any, firstKey, firstKey+checks+1)
-	input := b.appendHeader(make([]byte, 0, headerBytes+checks*checkBytes))
-	var keys strings.Builder
-	keys.Grow(checks * usualKeyBytes)
-	type use struct{ keyIndex, offset int }
-	firstUses := make(map[digest.Digest]use, checks)
-	var bans banLists
+	in := b.newInput(countChecks(c.steps))
 	for _, s := range c.steps {
-		for i := range s.logs {
-			log, offset := s.logs[i].Digest, len(input)
-			first, repeated := firstUses[log]
-			if !repeated {
-				args = append(args, b.layout.writeLog(&keys, log))
-				first = use{keyIndex: len(args) - firstKey, offset: offset}
-				firstUses[log] = first
-			}
-			input = s.appendCheck(input, i, first.keyIndex, bans.index(s.logs[i].Bans), c.cannotAdmit == nil)
-			if repeated {
-				// Only the general path lets one check see what another has recorded.
-				input[first.offset], input[offset] = notQuick, notQuick
-			}
-		}
+		in.addStep(s, c.cannotAdmit == nil)
 	}
 
+	// The arguments are the command's name, the script, the number of declared keys, the
+	// keys, each different list of bans, and the input.
+	const firstKey = 3
+	args := make([]any, firstKey, firstKey+len(in.uses)+2)
+	args, c.crossesSlots = in.appendKeys(args)
+	script := &b.scripts.usual
+	args[2] = len(args) - firstKey
+	switch {
+	case c.crossesSlots:
+		// One key is declared too, so that the server first checks that it can serve that slot.
+		script, args[2] = &b.scripts.acrossSlots, 1
+		args = slices.Insert(args, firstKey, args[firstKey])
+	case c.serverIsFull:
+		script = &b.scripts.whenFull
+	}
 	args[0], args[1] = "evalsha", &script.sha
 	if c.sendSource {
 		args[0], args[1] = "eval", &script.source
 	}
-	args[2] = len(args) - firstKey
-	args = append(args, input)
-	for _, list := range bans {
+	for _, list := range slices.Backward(in.bans) {
 		args = append(args, encodeBans(list))
 	}
-	c.reply = redis.NewStringCmd(ctx, args...)
+	c.reply = redis.NewStringCmd(ctx, append(args, in.data)...)
 	return unretried{c.reply}
-}
-
-// banLists are the arguments that follow a script call's input.
-type banLists []*store.Bans
-
-// index returns where in ARGV the bans are, and adds them if they are new.
-func (l *banLists) index(bans *store.Bans) int {
-	if bans == nil {
-		return 0
-	}
-	i := slices.IndexFunc(*l, func(known *store.Bans) bool {
-		return known.Remember == bans.Remember && slices.Equal(known.Lengths, bans.Lengths)
-	})
-	if i < 0 {
-		i, *l = len(*l), append(*l, bans)
-	}
-	return 2 + i
 }
 
 func countChecks(steps []*step) (checks int) {

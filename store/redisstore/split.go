@@ -103,8 +103,7 @@ func (sp *split) finish(request *remote.Request) {
 	switch {
 	case request.Op == remote.Peek:
 	case admitted:
-		sp.copyChecks()
-		sp.endHoldsLater(confirm) // a hold that is never confirmed counts all the same
+		sp.confirmLater()
 	default:
 		sp.startBans(&sp.deadline, call, sp.logs)
 	}

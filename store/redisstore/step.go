@@ -24,7 +24,7 @@ func spends(op remote.Op) bool { return op == remote.Spend || op == remote.Reser
 
 func judges(op remote.Op) bool { return spends(op) || op == remote.Peek }
 
-// A step is a request, or part of one, whose logs lie in one slot. The script performs
+// A step is a request, or part of one, that one script call can reach. The script performs
 // it atomically.
 type step struct {
 	op               remote.Op

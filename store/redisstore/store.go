@@ -27,7 +27,7 @@ type Options struct {
 	// failover can lose it.
 	SkipReplicaWait bool
 	// ClusterSlots is how many evenly spaced slots of a cluster hold logs, up to
-	// 1,024; 24 if zero. Fewer make larger batches, and more spread over more
+	// 1,024; 24 if zero. Fewer are cheaper to read, and more spread over more
 	// shards. Every instance needs the same number.
 	ClusterSlots int
 	// Volatile accepts a server that may lose counts: one that has no append-only

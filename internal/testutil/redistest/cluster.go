@@ -32,7 +32,12 @@ func StartCluster(t testkit.T, settings ...string) *Cluster {
 // StartCluster starts a three-shard cluster, each server with the settings.
 func (p Program) StartCluster(t testkit.T, settings ...string) *Cluster {
 	t.Helper()
-	const shards = 3
+	return p.StartShards(t, 3, settings...)
+}
+
+// StartShards starts a cluster of so many shards, each server with the settings.
+func (p Program) StartShards(t testkit.T, shards int, settings ...string) *Cluster {
+	t.Helper()
 	c := &Cluster{settings: settings}
 	for i := range shards {
 		s := c.startNode(t, p)

@@ -1,7 +1,7 @@
--- The batch script judges and records all the steps that were waiting for one slot.
--- ARGV[1] is a header and then the checks of each step, and the reply is a list of
--- numbers. Further arguments are the lengths of bans. encode.go and reply.go are the
--- other end of those.
+-- The batch script judges and records all the steps that were waiting for one server.
+-- Its last argument is a header and then the checks of each step, and the reply is a list
+-- of numbers. The arguments before the last are the lengths of bans. encode.go and reply.go
+-- are the other end of those.
 --
 -- This file is the loop over the checks. It is the counterpart of Decide in
 -- internal/decision: it judges each check of a step, and then records the step in
@@ -11,14 +11,18 @@
 -- its value. Numbers are only ever packed or formatted with %d, because Lua's own
 -- conversion keeps 14 digits and a time has 16.
 
+--include ban.lua
 --include general.lua
 
 local call, pack, unpackAt = redis.call, struct.pack, struct.unpack
-local keys, input = KEYS, ARGV[1]
+local input = ARGV[#ARGV]
 
 -- A key outlasts its entries by grace milliseconds. A hold stays pending for at most
 -- holdFor microseconds. Only tests send a time.
-local now, grace, holdFor, firstCheck = unpackAt('<ddd', input)
+local now, grace, holdFor, slots, keysToGet, firstCheck = unpackAt('<dddHH', input)
+-- A call that crosses slots has its keys as its first arguments, and the index of each
+-- slot's last key after its checks. In any other, slots is 0.
+local keys, checksEnd = slots > 0 and ARGV or KEYS, #input - 2 * slots
 if now < 0 then
   local time = call('TIME')
   now = time[1] * 1000000 + time[2]
@@ -42,7 +46,7 @@ local packedNow, expiryByWindow = pack('>I7', now), {}
 -- These are the general path's functions, once a check has needed them.
 local check, record, saveAll
 
-for at = firstCheck, #input, CHECK_BYTES do
+for at = firstCheck, checksEnd, CHECK_BYTES do
   local quick, position, wantsNextFree, key, window, limit = unpackAt(QUICK_CHECK, input, at)
 
   -- The quick path serves one unit, or its hold, in a short plain run that no other
@@ -50,10 +54,10 @@ for at = firstCheck, #input, CHECK_BYTES do
   -- Without it, Redis spends 22% more CPU on a lone caller's admission, 50% more on each
   -- with 64 callers, and 25% more on each that spans two slots of a cluster.
   local run, live, oldest, firstLive = heads[key], 0, now, 2
-  -- It also serves an id or a ban that has no log, unless the ban may have to start.
-  if quick > QUICK_SPEND then
-    local mayStartBan = quick == QUICK_BAN and refused
-    quick = (run or mayStartBan) and NOT_QUICK or quick == QUICK_BAN and QUICK_PEEK or QUICK_SPEND
+  -- It also serves an id or a ban that has no log, unless the ban may have to start, and a
+  -- ban that lasts.
+  if quick > QUICK_SPEND and not run then
+    quick = quick == QUICK_ONCE and QUICK_SPEND or refused and NOT_QUICK or QUICK_PEEK
   end
   if run and quick >= QUICK_PEEK then
     local size = run ~= true and #run or 0
@@ -71,7 +75,12 @@ for at = firstCheck, #input, CHECK_BYTES do
     end
   end
 
-  if quick >= QUICK_PEEK and live <= limit then
+  local banEnds = quick == QUICK_BAN and live > 0 and endOfBan(ARGV[#ARGV - unpackAt('<I4', input, at + COST_AT)], oldest, live)
+  if banEnds and banEnds > now then
+    reply[replyLength + 1], reply[replyLength + 2] = 0, banEnds - now
+    replyLength = replyLength + 2
+    refused, refusedAt = true, at
+  elseif (quick == QUICK_PEEK or quick == QUICK_SPEND) and live <= limit then
     replyLength = replyLength + 1
     reply[replyLength] = limit - live
     if live == limit then

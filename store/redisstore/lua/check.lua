@@ -111,7 +111,7 @@ local function check(at, length, alreadyRefused, refusedAt)
     records = not refusal
   elseif mode == BAN then
     local earned = mayWrite == 1 and (apart or refusedAt == at - CHECK_BYTES)
-    return extras().checkBan(log, length, ARGV[cost], since, retain, earned)
+    return extras().checkBan(log, length, ARGV[#ARGV - cost], since, retain, earned)
   end
   if not records or op == PEEK then return length, refusal end
 

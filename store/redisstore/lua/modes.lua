@@ -71,14 +71,14 @@ function exports.checkOnce(log, length, rewrite)
 end
 
 -- checkBan answers 1 if no ban lasts or is earned, and 0 and the time left if one lasts. If
--- one is earned it answers 2, and then its length if it is started, or 0. bans has the time
--- to remember a ban for, and then each length. It returns what check does.
+-- one is earned it answers 2, and then its length if it is started, or 0. It
+-- returns what check does.
 function exports.checkBan(log, length, bans, since, retain, earned)
   assert(not log.isHash)
   local lengths = #bans / 8 - 1
   local began = log.added > 0 and log.now or log.oldest
   local place = log.live > 0 and (since == 0 or began > since) and math.min(log.live, lengths) or 0
-  local ends = place > 0 and began + unpackAt('<d', bans, 8 * place + 1) or 0
+  local ends = place > 0 and endOfBan(bans, began, place) or 0
   if ends > log.now then
     reply[length + 1], reply[length + 2] = 0, ends - now
     return length + 2, FINAL
@@ -93,6 +93,6 @@ function exports.checkBan(log, length, bans, since, retain, earned)
   return length + 2, FINAL, nil, function()
     clear(log)
     log.added, log.live, log.retain = place, place, math.max(log.retain, retain)
-    reply[length + 2] = log.now + unpackAt('<d', bans, 8 * place + 1) - now
+    reply[length + 2] = endOfBan(bans, log.now, place) - now
   end
 end
