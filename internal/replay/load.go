@@ -34,15 +34,24 @@ func load(ctx context.Context, paths []string, options Options, keepLines bool) 
 	if err := l.readAll(ctx, paths); err != nil {
 		return nil, err
 	}
-	for i := range t.columns {
-		t.columns[i].keys.shards = nil
-	}
-	// Sorting and judging can then reuse the shards' memory, which lowers the peak by 8%
-	// with a million keys.
-	runtime.GC()
+	t.dropShards()
 	t.progress.begin("sorting", 0)
 	t.sort()
 	return t, nil
+}
+
+// dropShards lets sorting and judging reuse the memory that numbered the keys, which lowers
+// the peak by 8% with a million of them.
+func (t *requestTable) dropShards() {
+	const worthCollecting = 100_000
+	keys := 0
+	for i := range t.columns {
+		keys += t.columns[i].keys.count
+		t.columns[i].keys.shards = nil
+	}
+	if keys >= worthCollecting {
+		runtime.GC()
+	}
 }
 
 // checkLoaded refuses logs whose replay would test nothing, and seem to go well.
