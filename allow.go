@@ -7,15 +7,16 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/rollcap/rollcap/internal/memory"
 	"github.com/rollcap/rollcap/store"
 )
 
 // Allow judges a request now and, if it fits every rule, records it in all.
 func (l *Limiter) Allow(ctx context.Context, keys ...string) (Decision, error) {
 	if len(keys) == 1 && l.hasShortWay() && !invalidKey(keys[0]) && ctx.Err() == nil {
-		v, ok := l.local.SpendOne(keys[0], int64(l.cost), l.firstBanRule)
-		if ok {
-			return newDecision(v.Room, v.Wait), nil
+		v, outcome := l.local.SpendOne(keys[0], int64(l.cost), l.firstBan)
+		if outcome != memory.Undecided {
+			return newDecision(v.Room, v.Wait, Marks{Banned: outcome == memory.Banned}), nil
 		}
 	}
 	return l.judge(ctx, store.Spend, store.Clock, keys, nil)

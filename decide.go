@@ -89,13 +89,12 @@ func (p *policy) refuseWithoutBan(ctx context.Context, call *store.Call, full er
 
 // sumUp returns the decision that a call's verdicts amount to.
 func (p *policy) sumUp(call *store.Call, degraded bool) Decision {
-	d := newDecision(decision.Combine(call.Checks))
-	d.Marks = Marks{Degraded: degraded, Repeated: call.Repeated, Banned: p.bans && decision.Banned(call.Checks)}
-	return d
+	room, wait := decision.Combine(call.Checks)
+	return newDecision(room, wait, Marks{Degraded: degraded, Repeated: call.Repeated, Banned: p.bans && decision.Banned(call.Checks)})
 }
 
-func newDecision(room, wait int64) Decision {
-	return Decision{Allowed: wait == 0, Remaining: int(room), RetryAfter: duration(wait)}
+func newDecision(room, wait int64, marks Marks) Decision {
+	return Decision{Allowed: wait == 0, Marks: marks, Remaining: int(room), RetryAfter: duration(wait)}
 }
 
 // decideOnCopy gives the ledger a copy of the call, since a ledger may keep a call that it

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rollcap/rollcap/internal/decision"
+	"github.com/rollcap/rollcap/internal/memory"
 	"github.com/rollcap/rollcap/store"
 )
 
@@ -15,10 +16,10 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 	*result = Result{Checks: result.Checks[:0]}
 	if l.hasShortWay() && l.isPlain(&request) && ctx.Err() == nil {
 		check := &request.Checks[0]
-		v, ok := l.local.SpendOne(check.Key, multiplyCosts(check.Cost, l.cost), l.firstBanRule)
-		if ok {
-			result.Decision = newDecision(v.Room, v.Wait)
-			result.Checks = appendStatus(result.Checks, v, false)
+		v, outcome := l.local.SpendOne(check.Key, multiplyCosts(check.Cost, l.cost), l.firstBan)
+		if outcome != memory.Undecided {
+			result.Decision = newDecision(v.Room, v.Wait, Marks{Banned: outcome == memory.Banned})
+			result.Checks = appendStatus(result.Checks, v, result.Banned)
 			return nil
 		}
 	}

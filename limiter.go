@@ -28,8 +28,8 @@ type policy struct {
 	closed atomic.Bool
 	// short says that the memory store's short way can judge the rules.
 	short bool
-	// firstBanRule is the index of the first rule's bans, or 0 if it has none.
-	firstBanRule int
+	// firstBan is the check of the first rule's bans, or nil.
+	firstBan *store.Check
 	// bans and chargesAfter say that some rule does so.
 	bans, chargesAfter bool
 	// hasModes and canSettle say what the store supports.

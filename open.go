@@ -73,7 +73,7 @@ func Open(ctx context.Context, config Config) (*Limiter, error) {
 	p.ledger = ledger
 	p.local, _ = ledger.(*memory.Ledger)
 	p.short = p.local != nil && len(p.rules) == 1 && !p.chargesAfter
-	p.firstBanRule = max(p.plan.BanRule(0), 0)
+	p.firstBan = p.plan.BanCheck(0)
 	if notifier, ok := ledger.(store.CloseNotifier); ok {
 		p.waiters.storeClosed = notifier.StoreClosed()
 	}

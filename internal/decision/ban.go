@@ -21,13 +21,18 @@ func banLength(bans *store.Bans, place int64) int64 {
 	return bans.Lengths[min(int(place), len(bans.Lengths))-1].Microseconds()
 }
 
-func judgeBan[L Log](c *store.Check, log L, now int64) (room, wait int64) {
-	last := lastBan(c, log, now)
+// BanLeft returns the rest of the ban that an entry started. It is 0 if that is over, or if
+// the entry has no units.
+func BanLeft(bans *store.Bans, last window.Entry, now int64) int64 {
 	if last.Units == 0 {
-		return store.AnyRoom, 0
+		return 0
 	}
-	left := last.At + banLength(c.Bans, last.Units) - now
-	if left <= 0 {
+	return max(last.At+banLength(bans, last.Units)-now, 0)
+}
+
+func judgeBan[L Log](c *store.Check, log L, now int64) (room, wait int64) {
+	left := BanLeft(c.Bans, lastBan(c, log, now), now)
+	if left == 0 {
 		return store.AnyRoom, 0
 	}
 	return 0, left

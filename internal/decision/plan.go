@@ -67,8 +67,7 @@ type Plan struct {
 
 type plannedRule struct {
 	chargeAfter bool
-	banRule     int
-	bans        *store.Bans
+	ban         *store.Check
 }
 
 // NewPlan returns the plan for a policy. It has no rule for ids if repeatWindow is 0.
@@ -78,10 +77,11 @@ func NewPlan(rules []Rule, repeatWindow time.Duration) Plan {
 		p.Rules = append(p.Rules, store.Rule{Name: r.Name, Limit: int64(r.Limit), Window: r.Window.Microseconds()})
 	}
 	for _, r := range rules {
-		planned := plannedRule{chargeAfter: r.ChargeAfter, banRule: None}
+		planned := plannedRule{chargeAfter: r.ChargeAfter}
 		if r.Ban != nil {
-			planned.banRule, planned.bans = len(p.Rules), withDefaults(*r.Ban)
-			kept := max(planned.bans.Remember, slices.Max(planned.bans.Lengths))
+			bans := withDefaults(*r.Ban)
+			planned.ban = &store.Check{Log: store.Log{Rule: len(p.Rules)}, Cost: 1, Limit: 1, Mode: store.Ban, Bans: bans}
+			kept := max(bans.Remember, slices.Max(bans.Lengths))
 			p.Rules = append(p.Rules, store.Rule{Name: r.Name + banSuffix, Limit: 1, Window: kept.Microseconds()})
 		}
 		p.own = append(p.own, planned)
@@ -103,7 +103,15 @@ func withDefaults(bans store.Bans) *store.Bans {
 }
 
 // BanRule returns the index of the hidden rule that has a rule's bans, or None.
-func (p *Plan) BanRule(rule int) int { return p.own[rule].banRule }
+func (p *Plan) BanRule(rule int) int {
+	if ban := p.own[rule].ban; ban != nil {
+		return ban.Rule
+	}
+	return None
+}
+
+// BanCheck returns the check of a rule's bans, without its key, or nil if it has none.
+func (p *Plan) BanCheck(rule int) *store.Check { return p.own[rule].ban }
 
 // AppendAdmission appends the checks by which a rule judges a request. c has the request's
 // log, cost, limit, Shadow and Since. A cost of 0 is one that is not yet known.
@@ -113,11 +121,13 @@ func (p *Plan) AppendAdmission(dst []store.Check, c store.Check) []store.Check {
 		c.Mode, c.Cost = store.CheckOnly, 1
 	}
 	dst = append(dst, c)
-	if r.bans == nil || c.Shadow {
+	if r.ban == nil || c.Shadow {
 		return dst
 	}
-	ban := store.Check{Log: store.Log{Rule: r.banRule, Key: c.Key}, Cost: 1, Limit: 1, Mode: store.Ban, Bans: r.bans, Since: c.Since}
-	return append(dst, ban)
+	dst = append(dst, *r.ban)
+	ban := &dst[len(dst)-1]
+	ban.Key, ban.Since = c.Key, c.Since
+	return dst
 }
 
 // AppendCharge appends the check that records a cost of 1 or more whatever the room.

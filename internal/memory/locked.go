@@ -2,7 +2,6 @@ package memory
 
 import (
 	"hash/maphash"
-	"math"
 
 	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
@@ -65,35 +64,33 @@ func (l lockedLog) FirstTicket(now int64) (store.Ticket, bool) {
 	return window.FirstTicket(log.After(now - l.rule.window))
 }
 
-func (l lockedLog) Append(now, cost int64, ticket store.Ticket, shadow bool) bool {
-	log, t := l.find(), l.rule.table
-	appended := ticket == 0 && log.Head != &emptyHead && log.AppendInPlace(now, cost)
+func (l lockedLog) Append(now, cost int64, ticket store.Ticket, shadow bool) (appended bool) {
+	t, e := l.rule.table, window.Entry{At: now, Units: cost, ID: uint64(ticket)}
+	slot, head := l.shard.find(l.key)
+	if head != &emptyHead {
+		appended = l.shard.logAt(slot, head).AppendInPlace(e)
+	}
 	if !appended && (!shadow || t.shadowsMayGrow()) {
-		appended = l.shard.append(l.key, cost, uint64(ticket), t.budget)
+		appended = l.shard.append(l.key, slot, head, e, t.budget)
 	}
 	if appended && t.digested {
-		l.rule.ledger.noteRecorded(l, window.Entry{At: now, Units: cost, ID: uint64(ticket)})
+		l.rule.ledger.noteRecorded(l, e)
 	}
 	return appended
 }
 
-func (l lockedLog) Undo(now, cost int64, ticket store.Ticket) {
-	budget := l.rule.table.budget
-	l.shard.takeOut(l.key, budget, func(log window.Log) { log.Undo(now, cost, uint64(ticket), budget) })
+func (l lockedLog) Undo(_, cost int64, _ store.Ticket) {
+	l.shard.takeOut(l.key, l.rule.table.budget, func(log window.Log) { log.Undo(cost) })
 	if l.rule.table.digested {
 		l.rule.ledger.forgetRecorded()
 	}
 }
 
 func (l lockedLog) Refund(now int64, ticket store.Ticket) bool {
-	before := l.UnitsAfter(now, math.MinInt64)
-	l.refund(ticket)
-	return l.UnitsAfter(now, math.MinInt64) < before
-}
-
-func (l lockedLog) refund(ticket store.Ticket) {
+	var refunded window.Entry
 	budget := l.rule.table.budget
-	l.shard.takeOut(l.key, budget, func(log window.Log) { log.Refund(uint64(ticket), budget) })
+	l.shard.takeOut(l.key, budget, func(log window.Log) { refunded = log.Refund(uint64(ticket), budget) })
+	return refunded.Units > 0 && refunded.At > now-l.rule.window
 }
 
 func (l lockedLog) clear() {

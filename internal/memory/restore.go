@@ -52,7 +52,8 @@ func (t Table) Restore(key Digest, e window.Entry) {
 	sh := t.table.lock(d)
 	uncapped, now := window.Budget{Max: math.MaxInt64 / 2}, max(sh.now, e.At)
 	sh.now = e.At
-	sh.append(d, e.Units, e.ID, &uncapped)
+	slot, head := sh.find(d)
+	sh.append(d, slot, head, e, &uncapped)
 	sh.now = now
 	if taken := uncapped.Used(); taken != 0 {
 		t.table.budget.Give(-taken)

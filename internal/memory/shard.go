@@ -116,10 +116,9 @@ func (s *shard) logAt(i int, head *window.Head) window.Log {
 	return log
 }
 
-// append adds an entry to the log of key, at the shard's time. It reports false, with no
+// append adds an entry to the log of key, in the slot that find gave. It reports false, with no
 // entry changed, if the budget lacks the memory.
-func (s *shard) append(key digest, cost int64, id uint64, budget *window.Budget) bool {
-	slot, head := s.find(key)
+func (s *shard) append(key digest, slot int, head *window.Head, e window.Entry, budget *window.Budget) bool {
 	if head == &emptyHead {
 		if s.loadOver(fullLoad) {
 			grown := s.resize(1, budget)
@@ -130,9 +129,9 @@ func (s *shard) append(key digest, cost int64, id uint64, budget *window.Budget)
 		}
 		s.occupy(slot, key)
 	}
-	appended := id == 0 && s.log(slot).AppendInPlace(s.now, cost)
+	appended := s.bodies == nil && s.log(slot).AppendInPlace(e)
 	if !appended {
-		appended = s.ensureBodies(budget) && s.log(slot).Append(s.now, cost, id, budget)
+		appended = s.ensureBodies(budget) && s.log(slot).Append(e, budget)
 	}
 	if !appended {
 		s.removeIfEmpty(slot, budget)

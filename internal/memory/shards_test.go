@@ -69,7 +69,7 @@ func TestReshardingLosesNothing(t *testing.T) {
 		return call.Checks[0].Room
 	}
 	ways := []func(key string) bool{
-		func(key string) bool { _, ok := l.SpendOne(key, 1, 0); return ok },
+		func(key string) bool { _, outcome := l.SpendOne(key, 1, nil); return outcome == Decided },
 		func(key string) bool { decide(store.Spend, key); return true },
 		func(key string) bool { decide(store.Reserve, key, "other"+key, "third"+key); return true },
 	}

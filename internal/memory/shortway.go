@@ -4,23 +4,30 @@ import (
 	"hash/maphash"
 	"time"
 
+	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 )
 
+// An Outcome says how [Ledger.SpendOne] ended.
+type Outcome uint8
+
+// The outcomes of SpendOne.
+const (
+	Undecided Outcome = iota // nothing is recorded, and the call needs Decide
+	Decided
+	Banned // refused during a ban
+)
+
 // SpendOne is a short way round Decide for the commonest call: a spend on a ledger's only
-// rule, at its own limit and the clock's time. It handles a full log, a log with space for
-// one more entry, and a new key. Otherwise it records nothing and reports false, and the
-// call needs Decide.
-//
-// If the rule has bans, banRule is the index of their rule, and otherwise 0. SpendOne then
-// handles only the admission of a key that has had no ban.
+// rule, at its own limit and the clock's time. ban is the check of the rule's bans, without its
+// key, or nil. It leaves a ban that is due, and a lack of memory, to Decide.
 //
 // It takes about a third off the time of Allow. It reads the clock and locks the shard
 // itself, because calling readClock and table.lock would add 5%.
-func (l *Ledger) SpendOne(key string, cost int64, banRule int) (v store.Verdict, ok bool) {
+func (l *Ledger) SpendOne(key string, cost int64, ban *store.Check) (v store.Verdict, outcome Outcome) {
 	rule, t, timeline := &l.first, l.first.table, l.timeline
 	if timeline.driver.Load() != clockDriven {
-		return v, false
+		return v, Undecided
 	}
 	digest := newDigest(maphash.Comparable(t.seeds[0], key), maphash.Comparable(t.seeds[1], key))
 	shards := t.shards.Load()
@@ -33,41 +40,69 @@ func (l *Ledger) SpendOne(key string, cost int64, banRule int) (v store.Verdict,
 	}
 	sh.mu.Lock()
 	now = max(now, sh.now)
+	banLeft, known := int64(0), t.shards.Load() == shards // or else the keys have moved to other shards
+	if ban != nil && known {
+		now, banLeft, known = l.banLeft(ban, digest, now)
+	}
 	sh.now = now
 
 	slot, head := sh.find(digest)
 	_, wait, sure := head.JudgeFromHead(now, rule.window, rule.limit, cost)
-	filled := false
 	switch {
-	case t.shards.Load() != shards: // the keys have moved to other shards
-	case banRule != 0 && (sure && wait > 0 || l.rules[banRule].table.mayHave(key)):
-	case sure && wait > 0:
-		v, ok = store.Verdict{Wait: wait, NextFree: wait}, true
-	case head != &emptyHead && t.retention.Load() == rule.window:
-		v.Room, ok = sh.logAt(slot, head).Slide(now, rule.window, rule.limit, cost, t.budget)
-		v.NextFree = head.Oldest() + rule.window - now
-	case head == &emptyHead && sure:
-		v, ok = store.Verdict{Room: rule.limit - cost, NextFree: rule.window}, sh.append(digest, cost, 0, t.budget)
-		filled = sh.takeFilled()
+	case !known:
+	case sure && (banLeft > 0 || wait > 0 && ban == nil):
+		v.Wait = max(wait, banLeft)
+		v.NextFree, outcome = v.Wait, Decided
+		if banLeft > 0 {
+			outcome = Banned
+		}
+	case banLeft > 0:
+	default:
+		if head != &emptyHead && t.retention.Load() == rule.window {
+			room, oldest, recorded := sh.logAt(slot, head).Slide(now, rule.window, rule.limit, cost, t.budget)
+			if recorded {
+				sh.mu.Unlock()
+				return store.Verdict{Room: room, NextFree: oldest + rule.window - now}, Decided
+			}
+		}
+		return lockedLog{rule, sh, digest}.spendAndUnlock(cost, ban != nil)
 	}
 	sh.mu.Unlock()
-	if filled {
-		t.relieve(sh)
-	}
-	return v, ok
+	return v, outcome
 }
 
-// mayHave reports false only if a key has no log. It does not wait for the shard's lock,
-// which its caller may be taking out of order.
-func (t *table) mayHave(key string) bool {
-	digest, shards := t.digestOf(key), t.shards.Load()
-	sh := shards.of(digest)
-	locked := sh.mu.TryLock()
-	if !locked {
-		return true
+// spendAndUnlock ends SpendOne for a log that is new, must grow, or must be searched.
+func (l lockedLog) spendAndUnlock(cost int64, hasBans bool) (v store.Verdict, outcome Outcome) {
+	now, limit := l.shard.now, l.rule.limit
+	v.Room, v.Wait = l.Judge(now, limit, cost)
+	decided := !hasBans
+	if v.Wait == 0 {
+		decided = l.Append(now, cost, 0, false)
+		v.Room -= cost
 	}
-	_, head := sh.find(digest)
-	moved := t.shards.Load() != shards
-	sh.mu.Unlock()
-	return moved || head != &emptyHead
+	if decided {
+		v.NextFree, outcome = l.NextFree(now, limit, v.Room), Decided
+	}
+	filled := l.shard.takeFilled()
+	l.shard.mu.Unlock()
+	if filled {
+		l.rule.table.relieve(l.shard)
+	}
+	return v, outcome
+}
+
+// banLeft returns how long a key's ban still lasts, at a time that is no earlier than now. It
+// fails if it would have to wait for the lock, which its caller may be taking out of order.
+func (l *Ledger) banLeft(ban *store.Check, key digest, now int64) (at, left int64, ok bool) {
+	rule := &l.rules[ban.Rule]
+	shards := rule.table.shards.Load()
+	log := lockedLog{rule, shards.of(key), key}
+	locked := log.shard.mu.TryLock()
+	if !locked {
+		return now, 0, false
+	}
+	now = max(now, log.shard.now)
+	last, moved := log.Newest(now), rule.table.shards.Load() != shards
+	log.shard.mu.Unlock()
+	return now, decision.BanLeft(ban.Bans, last, now), !moved
 }

@@ -23,7 +23,8 @@ const DefaultCap = 1 << 30
 // A Store implements [store.Store].
 type Store struct {
 	clock    func() time.Time
-	start    time.Time // of every timeline, so that all have one clock
+	start    time.Time       // of every timeline, so that all have one clock
+	seeds    [2]maphash.Seed // of every table, so that a key has one digest in all
 	records  records
 	digested bool
 	done     chan struct{} // closed by Close
@@ -52,6 +53,7 @@ type Store struct {
 // the real one and must not run backwards.
 func New(maxBytes int64, clock func() time.Time) *Store {
 	s := &Store{clock: clock, start: time.Now(), done: make(chan struct{}), policies: map[string]*policy{}, byName: map[tableName]*table{}}
+	s.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	s.space.max = maxBytes
 	s.tables.Store(new([]*table))
 	s.lastTicket.Store(uint64(time.Now().UnixNano()))
@@ -123,7 +125,7 @@ func (s *Store) tableLocked(p *policy, rule store.Rule) *table {
 	}
 	s.lastRank++
 	t := &table{
-		seeds:       [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+		seeds:       s.seeds,
 		rank:        s.lastRank,
 		space:       &s.space,
 		timeline:    p.timeline,

@@ -55,7 +55,7 @@ func TestShardAgreesWithAMap(t *testing.T) {
 				if random.IntN(3) == 0 {
 					sh.takeOut(key, tab.budget, func(log window.Log) { log.Clear(tab.budget) })
 					delete(want, key)
-				} else if sh.append(key, 1, 0, tab.budget) {
+				} else if appendUnit(sh, key, tab.budget) {
 					want[key]++
 				}
 			}

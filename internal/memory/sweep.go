@@ -167,16 +167,18 @@ func (s *shard) sweepSlots(from int, cutoff int64, budget *window.Budget) (earli
 			continue
 		}
 		log := s.log(i)
-		if log.Oldest() <= cutoff {
+		oldest, total := log.Summary()
+		if oldest <= cutoff {
 			log.Trim(cutoff, budget)
+			oldest, total = log.Summary()
 		}
-		if log.Empty() {
+		if total == 0 {
 			s.vacate(i, budget)
 			freed = true
 			continue
 		}
 		log.Shrink(budget)
-		earliest = min(earliest, log.Oldest())
+		earliest = min(earliest, oldest)
 		if freed {
 			s.moveUp(i)
 		}

@@ -19,7 +19,7 @@ func newSwept() (*table, *shard) {
 func recordAt(t *testing.T, tab *table, sh *shard, key digest, at int64) {
 	t.Helper()
 	sh.now = at
-	if !sh.append(key, 1, 0, tab.budget) {
+	if !appendUnit(sh, key, tab.budget) {
 		t.Fatal("the budget is spent")
 	}
 }
@@ -37,7 +37,7 @@ func TestNoCallIsJudgedBeforeASweep(t *testing.T) {
 
 func TestASweepShrinksALogThatHasThinned(t *testing.T) {
 	tab, sh := newSwept()
-	const entries = 100
+	const entries = 900
 	for at := range int64(entries) {
 		recordAt(t, tab, sh, newDigest(1, 1), at)
 	}
@@ -83,4 +83,9 @@ func TestAKeyThatMovesBehindASweepStaysDue(t *testing.T) {
 	if sh.earliest.Load() > oldest {
 		t.Errorf("the shard's earliest time is %d, after an entry at %d", sh.earliest.Load(), oldest)
 	}
+}
+
+func appendUnit(sh *shard, key digest, budget *window.Budget) bool {
+	slot, head := sh.find(key)
+	return sh.append(key, slot, head, window.Entry{At: sh.now, Units: 1}, budget)
 }

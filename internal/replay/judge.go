@@ -184,13 +184,13 @@ func (j *judge) planRule(index int, claimed claim) {
 // prefetch reads the logs of a page's rows at once, so that their cache misses overlap.
 // Without it, requests from a million keys take 40% longer.
 func (j *judge) prefetch(rows page) {
-	var sum int64
+	var sum uint64
 	width := j.table.rows.width
 	for _, column := range j.table.dense {
 		c := &j.columns[column]
 		heads := c.logs.heads
 		for word := c.keyWord; word < len(rows); word += width {
-			sum += heads[rows[word]].Oldest()
+			sum += heads[rows[word]].Touch()
 		}
 	}
 	runtime.KeepAlive(sum)

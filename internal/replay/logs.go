@@ -84,20 +84,15 @@ func (ruleLog) Refund(int64, store.Ticket) bool { return false }
 
 func (l ruleLog) Append(now, cost int64, ticket store.Ticket, _ bool) bool {
 	s := l.set
-	// AppendInPlace comes first, because the log's Append gives even a short log memory
-	// of its own.
-	if !s.recorded && ticket == 0 {
-		s.recorded = s.current.AppendInPlace(now, cost)
-	}
 	if !s.recorded {
-		s.recorded = s.current.Append(now, cost, uint64(ticket), s.budget)
+		s.recorded = s.current.Append(window.Entry{At: now, Units: cost, ID: uint64(ticket)}, s.budget)
 	}
 	return s.recorded
 }
 
-func (l ruleLog) Undo(now, cost int64, ticket store.Ticket) {
+func (l ruleLog) Undo(_, cost int64, _ store.Ticket) {
 	if s := l.set; s.recorded {
-		s.current.Undo(now, cost, uint64(ticket), s.budget)
+		s.current.Undo(cost)
 		s.recorded = false
 	}
 }

@@ -1,11 +1,6 @@
 package window
 
-import (
-	"math/bits"
-	"sync"
-	"sync/atomic"
-	"unsafe"
-)
+import "sync/atomic"
 
 // A Budget counts bytes against a cap. It is safe for concurrent use.
 type Budget struct {
@@ -58,22 +53,3 @@ func (b *Budget) Give(bytes int64) {
 
 // Used returns the bytes taken and not given back.
 func (b *Budget) Used() int64 { return b.used.Load() }
-
-const wordBytes = 8
-
-// spareWords keeps freed rings by the logarithm of their size, so that logs that
-// come and go allocate nothing. The garbage collector empties it.
-var spareWords [8]sync.Pool
-
-func newWords(size int) []uint64 {
-	if first, ok := spareWords[bits.TrailingZeros(uint(size))].Get().(*uint64); ok {
-		return unsafe.Slice(first, size)
-	}
-	return make([]uint64, size)
-}
-
-func recycleWords(first *uint64, size int) {
-	if first != nil {
-		spareWords[bits.TrailingZeros(uint(size))].Put(first)
-	}
-}

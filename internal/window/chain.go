@@ -1,155 +1,149 @@
 package window
 
 import (
-	"math"
 	"sync"
 	"unsafe"
 )
 
-// A chain is a log of any length. Entries arrive in back and leave from front,
-// so ordinary calls do not touch the tree between them. Either end may be empty,
-// but front only if middle is too.
+// A chain is a log of any length. Entries arrive in back and leave from front, which are both
+// part of the chain itself, so an ordinary call goes to one place in memory. A full back is
+// copied to the tree between them, and an empty front is refilled from it.
+//
+// Front is empty only if the whole chain is.
 type chain struct {
-	front  run
 	middle *node
-	back   run
+	// middleUnits repeats the tree's total, so that ordinary calls need not go to its root.
+	middleUnits int64
+	// hasIDs says that some entry has had an id.
+	hasIDs      bool
+	front, back fullRun
 }
 
-// chainBytes is the size of a chain as the allocator rounds it.
-const chainBytes = (int64(unsafe.Sizeof(chain{})) + 15) &^ 15
+const chainBytes = 512 // as the allocator rounds it
+
+var _ [chainBytes - unsafe.Sizeof(chain{})]byte
 
 var spareChains = sync.Pool{New: func() any { return new(chain) }}
 
-func (l Log) chain() *chain { return (*chain)(l.Body.p) }
-
-// summarize brings the Head of a chain up to date.
-func (l Log) summarize(c *chain) {
-	oldest := c.front.Oldest()
-	if c.front.n == 0 {
-		oldest = c.back.Oldest()
-	}
-	l.setStamp(oldest, formChain)
-	l.units = uint32(min(c.total(), math.MaxUint32))
+// newChain returns a chain with the entries of a run. It needs chainBytes to have been taken
+// from the budget.
+func newChain(from *fullRun) *chain {
+	c := spareChains.Get().(*chain)
+	c.front, c.hasIDs = *from, from.lastID() != 0
+	c.back.run = emptyRun(maxRunBytes)
+	return c
 }
 
-func (c *chain) total() int64 { return c.front.total() + c.middle.totals().units + c.back.total() }
+func (c *chain) total() int64 { return c.front.total() + c.middleUnits + c.back.total() }
+
+func (c *chain) setMiddle(middle *node) { c.middle, c.middleUnits = middle, middle.totals().units }
 
 func (c *chain) unitsThrough(cutoff int64) int64 {
-	if n := c.front.ring().countThrough(cutoff); n < c.front.n {
-		return c.front.ring().before(n)
+	if c.front.newest > cutoff {
+		return c.front.unitsThrough(cutoff)
 	}
-	return c.front.total() + c.middle.unitsThrough(cutoff) + c.back.ring().unitsThrough(cutoff)
+	return c.front.total() + c.middle.unitsThrough(cutoff) + c.back.unitsThrough(cutoff)
 }
 
 func (c *chain) timeOfUnit(nth int64) int64 {
-	front, middle := c.front.total(), c.middle.totals().units
-	switch {
+	switch front := c.front.total(); {
 	case nth <= front:
-		return c.front.ring().timeOfUnit(nth)
-	case nth <= front+middle:
+		return c.front.timeOfUnit(nth)
+	case nth <= front+c.middleUnits:
 		return c.middle.timeOfUnit(nth - front)
 	default:
-		return c.back.ring().timeOfUnit(nth - front - middle)
+		return c.back.timeOfUnit(nth - front - c.middleUnits)
 	}
 }
 
-func (c *chain) trim(cutoff int64, budget *Budget) {
-	c.front.trim(cutoff)
-	if c.front.n > 0 {
+func (c *chain) each(cutoff int64, yield func(Entry) bool) (more bool) {
+	return c.front.each(cutoff, yield) && c.middle.each(cutoff, yield) && c.back.each(cutoff, yield)
+}
+
+// trim is [run.trim].
+func (c *chain) trim(cutoff int64, budget *Budget) (oldest int64) {
+	oldest = c.front.trim(cutoff)
+	for c.front.empty() && c.total() > 0 {
+		c.refill(budget)
+		if c.front.newest <= cutoff {
+			c.setMiddle(c.middle.dropThrough(cutoff, budget))
+		}
+		oldest = c.front.trim(cutoff)
+	}
+	return oldest
+}
+
+// refill replaces an empty front with the oldest run after it.
+func (c *chain) refill(budget *Budget) {
+	if c.middle == nil {
+		c.front, c.back.run = c.back, emptyRun(maxRunBytes)
 		return
 	}
-	c.refillFront(budget)
-	c.front.trim(cutoff)
-	if c.front.n > 0 {
-		return
-	}
-	c.middle = c.middle.dropThrough(cutoff, budget)
-	c.refillFront(budget)
-	c.front.trim(cutoff)
-	c.back.trim(cutoff)
+	oldest, rest := c.middle.popOldest()
+	c.front = oldest.fullRun
+	c.setMiddle(rest)
+	oldest.free(budget)
 }
 
-// refillFront replaces an empty front with the oldest run of the middle.
-func (c *chain) refillFront(budget *Budget) {
-	if c.front.size > 0 {
-		c.front.free(budget)
+// newestRun returns the run that takes new entries.
+func (c *chain) newestRun() *run {
+	if c.front.empty() {
+		return &c.front.run
 	}
-	if c.middle != nil {
-		c.front, c.middle = c.middle.popOldest(budget)
-	}
+	return &c.back.run
 }
 
-// add records cost units at now, refundable by id unless that is 0. It reports false,
-// with the entries unchanged, if the budget lacks the memory.
-func (c *chain) add(now, cost int64, id uint64, budget *Budget) bool {
-	back := &c.back
-	for {
-		noRoomForID := id != 0 && len(back.reservations) == cap(back.reservations)
-		if !noRoomForID {
-			added := back.ring().add(now, cost)
-			if added {
-				break
-			}
-		}
-		grown := c.growBack(now, noRoomForID, budget)
-		if !grown {
-			return false
-		}
+// add records an entry if that needs no more memory.
+func (c *chain) add(e Entry) bool {
+	if e.ID != 0 {
+		c.hasIDs = true
 	}
-	if id != 0 {
-		back.reservations = append(back.reservations, reservation{id, now, cost})
-		back.lastID = id
+	return c.newestRun().add(e)
+}
+
+// grow moves a full back into the tree, if the budget allows.
+func (c *chain) grow(budget *Budget) bool {
+	granted := budget.Take(nodeBytes)
+	if !granted {
+		return false
 	}
+	var lastID uint64
+	if c.hasIDs {
+		lastID = c.back.lastID()
+	}
+	c.setMiddle(join(c.middle, newNode(&c.back, lastID)))
+	c.back.run = emptyRun(maxRunBytes)
 	return true
 }
 
-// growBack makes room in the back run for a reservation or else an entry, or starts a new run.
-func (c *chain) growBack(now int64, forReservation bool, budget *Budget) bool {
-	back := &c.back
-	switch {
-	case forReservation && len(back.reservations) < maxRing:
-		return back.resizeReservations(min(max(1, 2*len(back.reservations)), maxRing), budget)
-	case !forReservation && back.ring().canGrowFor(now):
-		return back.ring().grow(budget)
-	default:
-		return c.seal(budget)
-	}
-}
-
-// seal moves the back run inwards and starts an empty one.
-func (c *chain) seal(budget *Budget) bool {
-	long := c.middle != nil && c.back.n == maxRing
-	if c.front.n == 0 {
-		c.front = c.back
+// undo is [run.undo].
+func (c *chain) undo(units int64) {
+	if c.back.empty() {
+		c.front.undo(units)
 	} else {
-		granted := budget.Take(nodeBytes)
-		if !granted {
-			return false
-		}
-		c.back.shrink(budget)
-		c.middle = join(c.middle, newNode(c.back))
+		c.back.undo(units)
 	}
-	c.back = run{lastID: c.back.lastID}
-	if long {
-		// Spare a long log the small sizes. If this fails, add tries those.
-		c.back.ring().resize(maxRing, budget)
-	}
-	return true
 }
 
-func (c *chain) refund(id uint64, budget *Budget) {
-	c.back.refund(id, budget)
-	c.middle = c.middle.refund(id, budget)
-	c.front.refund(id, budget)
-	if c.front.n == 0 {
-		c.refillFront(budget)
+// refund is [run.refund].
+func (c *chain) refund(id uint64, budget *Budget) Entry {
+	e := c.back.refund(id)
+	if e.Units == 0 {
+		var middle *node
+		middle, e = c.middle.refund(id, budget)
+		c.setMiddle(middle)
 	}
+	if e.Units == 0 {
+		e = c.front.refund(id)
+	}
+	if c.front.empty() {
+		c.refill(budget)
+	}
+	return e
 }
 
 func (c *chain) free(budget *Budget) {
-	budget.Give(chainBytes + c.middle.totals().bytes)
-	c.front.free(budget)
-	c.back.free(budget)
-	*c = chain{}
+	budget.Give(chainBytes + c.middle.totals().bytes())
+	c.setMiddle(nil)
 	spareChains.Put(c)
 }

@@ -1,182 +1,222 @@
 package window
 
-import (
-	"math"
-	"unsafe"
-)
+import "unsafe"
 
-// Slide is Trim, Judge and AppendInPlace in one, for a log that is kept no longer
-// than its window. It returns the room left if the cost fits and is recorded.
-func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room int64, recorded bool) {
-	if l.form() <= maxInline {
-		in, fits := l.inline().trim(now-window).add(now, cost)
-		if !fits || in.units > limit || cost > limit { // a huge cost can wrap units round
-			return 0, false
-		}
-		l.setInline(in)
-		return limit - in.units, true
-	}
-	if l.Oldest() <= now-window {
-		l.Trim(now-window, budget)
-	}
-	room = limit - l.roughTotal()
-	if cost > room {
-		return 0, false
-	}
-	return room - cost, l.AppendInPlace(now, cost)
-}
-
-// AppendInPlace is Append for units without an id, if they need no more memory.
-// It may decline even then, and the caller must then use Append.
-func (l Log) AppendInPlace(now, cost int64) bool {
+// Slide is Trim, Judge and AppendInPlace in one, for a log that is kept no longer than its
+// window. If the cost fits and is recorded, it returns the room left and the oldest time.
+func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room, oldest int64, recorded bool) {
+	cutoff, e := now-window, Entry{At: now, Units: cost}
 	switch l.form() {
-	case formRing:
-		return ring(l).add(now, cost)
+	case formReserved:
+		return 0, 0, false
+	case formRun:
+		l.dropNote()
+		r := l.run()
+		oldest = r.trim(cutoff)
+		if r.empty() {
+			oldest = now
+		}
+		room = limit - r.total() - cost
+		return room, oldest, room >= 0 && r.add(e)
 	case formChain:
-		// While the oldest entry stays and the total fits, the Head needs only the sum.
-		if l.units == 0 || l.units > math.MaxInt32 {
-			return false
+		l.dropNote()
+		c := l.chain()
+		oldest = c.front.trim(cutoff)
+		if c.front.empty() {
+			oldest = c.trim(cutoff, budget)
 		}
-		added := l.chain().back.ring().add(now, cost)
-		if added {
-			l.units += uint32(cost)
-		}
-		return added
-	default:
-		in, fits := l.inline().add(now, cost)
-		if fits {
-			l.setInline(in)
-		}
-		return fits
+		room = limit - c.total() - cost
+		return room, oldest, room >= 0 && !c.front.empty() && c.back.add(e)
 	}
+	in, fits := l.inline().trim(cutoff).add(now, cost)
+	if !fits || in.units > limit || cost > limit { // a huge cost can wrap units round
+		return 0, 0, false
+	}
+	l.setInline(in)
+	return limit - in.units, in.oldest, true
 }
 
-// Append records cost units at now, moving to a larger form if it must. An id
-// other than 0 makes them refundable, and must exceed every id before it. Append
-// reports false, with the entries unchanged, if the budget lacks the memory.
-//
-// The log needs a Body. The cost is at most store.MaxLimit.
-func (l Log) Append(now, cost int64, id uint64, budget *Budget) bool {
-	if l.form() <= maxInline {
-		started := l.startRing(budget)
-		if !started {
-			return false
-		}
-	}
-	if l.form() == formRing {
-		if r := ring(l); id == 0 && r.canGrowFor(now) {
-			return r.addOrGrow(now, cost, budget)
-		}
-		started := l.startChain(budget)
-		if !started {
-			return false
-		}
-	}
-	c := l.chain()
-	ok := c.add(now, cost, id, budget)
-	l.summarize(c)
-	return ok
-}
-
-// startRing turns the inline form into a ring.
-func (l Log) startRing(budget *Budget) bool {
-	in := l.inline()
-	*l.Head = Head{stamp: formRing}
-	resized := ring(l).resize(ringSize(int(in.units)+2), budget)
-	if !resized {
-		l.setInline(in)
+// AppendInPlace is Append for an entry that needs no more memory. The log need not have a Body.
+func (l Log) AppendInPlace(e Entry) bool {
+	switch form := l.form(); {
+	case form == formRun:
+		l.dropNote()
+		return l.run().add(e)
+	case form == formChain:
+		l.dropNote()
+		return l.chain().add(e)
+	case form == 0 && e.ID != 0 && e.Units == 1:
+		l.setStamp(e.At, formReserved)
+		l.rest = e.ID
+		return true
+	case form == formReserved || e.ID != 0:
 		return false
 	}
-	for nth := range in.units {
-		ring(l).add(in.timeOfUnit(nth+1), 1)
+	in, fits := l.inline().add(e.At, e.Units)
+	if fits {
+		l.setInline(in)
 	}
-	return true
+	return fits
 }
 
-// startChain turns a ring into a chain.
+// Append records an entry of at most store.MaxLimit units, moving to a larger form if it
+// must. An id other than 0 makes it refundable, and must exceed every id before it. Append
+// reports false, with the entries unchanged, if the budget lacks the memory.
+//
+// The log needs a Body.
+func (l Log) Append(e Entry, budget *Budget) bool {
+	for {
+		appended := l.AppendInPlace(e)
+		if appended {
+			return true
+		}
+		grown := l.grow(budget)
+		if !grown {
+			return l.squeezeIn(e)
+		}
+	}
+}
+
+// squeezeIn adds an entry to a run that cannot grow, if expired entries have left it the space.
+func (l Log) squeezeIn(e Entry) bool {
+	if l.form() != formRun {
+		return false
+	}
+	l.run().compact()
+	return l.run().add(e)
+}
+
+// grow makes space for more entries, if the budget allows.
+func (l Log) grow(budget *Budget) bool {
+	switch form := l.form(); {
+	case form == formChain:
+		return l.chain().grow(budget)
+	case form != formRun:
+		return l.startRun(budget)
+	case l.run().bytes() < maxRunBytes:
+		return l.resizeRun(min(2*l.run().bytes(), maxRunBytes), budget)
+	default:
+		return l.startChain(budget)
+	}
+}
+
+// startChain turns a run of the largest size into a chain.
 func (l Log) startChain(budget *Budget) bool {
-	granted := budget.Take(chainBytes)
+	granted := budget.Take(chainBytes - maxRunBytes)
 	if !granted {
 		return false
 	}
-	c := spareChains.Get().(*chain)
-	c.back = run{Head: *l.Head, body: *l.Body}
-	l.Body.p = unsafe.Pointer(c)
-	l.summarize(c)
+	c := newChain((*fullRun)(l.Body.p))
+	recycleRun(l.run())
+	l.setBody(unsafe.Pointer(c), formChain)
 	return true
 }
 
-// Undo reverses the latest Append or AppendInPlace, given the same values.
-func (l Log) Undo(now, cost int64, id uint64, budget *Budget) {
-	switch {
-	case id != 0:
-		l.Refund(id, budget)
-	case l.form() == formChain:
-		c := l.chain()
-		c.back.ring().take(now, cost)
-		l.summarize(c)
-	case l.form() == formRing:
-		ring(l).take(now, cost)
+// startRun turns an inline log into a run.
+func (l Log) startRun(budget *Budget) bool {
+	granted := budget.Take(minRunBytes)
+	if !granted {
+		return false
+	}
+	r := newRun(minRunBytes)
+	l.eachInline(-1, r.add)
+	l.setBody(unsafe.Pointer(r), formRun)
+	return true
+}
+
+// resizeRun moves a run's entries to one of a size that they fit, if the budget allows.
+func (l Log) resizeRun(bytes int, budget *Budget) bool {
+	old := l.run()
+	granted := budget.Take(int64(bytes - old.bytes()))
+	if !granted {
+		return false
+	}
+	r := newRun(bytes)
+	old.copyTo(r)
+	recycleRun(old)
+	l.Body.p = unsafe.Pointer(r)
+	return true
+}
+
+// Undo reverses the latest Append or AppendInPlace, whose entry had so many units.
+func (l Log) Undo(units int64) {
+	switch form := l.form(); form {
+	case formChain:
+		l.dropNote()
+		l.chain().undo(units)
+	case formRun:
+		l.dropNote()
+		l.run().undo(units)
+	case formReserved:
+		*l.Head = Head{}
 	default:
-		l.setInline(l.inline().oldestUnits(l.form() - cost))
+		l.setInline(l.inline().oldestUnits(form - units))
 	}
 }
 
-// Refund removes the units appended with id, if they are still here.
-func (l Log) Refund(id uint64, budget *Budget) {
-	if l.form() == formChain {
-		c := l.chain()
-		c.refund(id, budget)
-		l.summarize(c)
+// Refund removes the entry with an id, and returns it. It has no units if there is none.
+func (l Log) Refund(id uint64, budget *Budget) (e Entry) {
+	switch form := l.form(); {
+	case id == 0:
+	case form == formChain:
+		l.dropNote()
+		return l.chain().refund(id, budget)
+	case form == formRun:
+		l.dropNote()
+		return l.run().refund(id)
+	case form == formReserved && l.rest == id:
+		e, *l.Head = l.reservedUnit(), Head{}
 	}
+	return e
 }
 
 // Trim removes the entries made at or before cutoff.
 func (l Log) Trim(cutoff int64, budget *Budget) {
-	switch form := l.form(); {
+	form := l.form()
+	oldest, total := l.noted()
+	switch {
 	case form <= maxInline:
 		l.setInline(l.inline().trim(cutoff))
-	case l.Oldest() > cutoff:
-	case form == formRing:
-		// A log of single units that runs empty will probably fit inline again.
-		singles := l.units == uint32(l.n)
-		ring(l).trim(cutoff)
-		if l.n == 0 && singles {
-			ring(l).free(budget)
-		}
+	case total != noNote && oldest > cutoff:
+	case form == formReserved:
+		*l.Head = Head{}
+	case form == formRun:
+		l.dropNote()
+		l.run().trim(cutoff)
 	default:
-		c := l.chain()
-		units := c.front.ring().trim(cutoff)
-		if c.front.n > 0 && len(c.front.reservations) == 0 && l.units < math.MaxUint32 {
-			l.setStamp(c.front.Oldest(), formChain)
-			l.units -= units
-			return
-		}
-		c.trim(cutoff, budget)
-		l.summarize(c)
+		l.dropNote()
+		l.chain().trim(cutoff, budget)
 	}
 }
 
 // Shrink gives back the memory that a log with entries has outlived.
 func (l Log) Shrink(budget *Budget) {
 	switch l.form() {
-	case formRing:
-		ring(l).shrink(budget)
+	case formRun:
+		if r := l.run(); runBytesFor(r.used()) < r.bytes() {
+			l.resizeRun(runBytesFor(r.used()), budget)
+		}
 	case formChain:
 		c := l.chain()
-		if c.front.n == 0 && len(c.back.reservations) == 0 {
-			budget.Give(chainBytes + c.back.bytes() - c.back.ring().bytes())
-			*l.Head, *l.Body = c.back.Head, c.back.body
-			ring(l).shrink(budget)
+		bytes := runBytesFor(c.front.used() + c.back.used())
+		if c.middle != nil || bytes == maxRunBytes || c.total() > maxRunUnits {
+			return
 		}
+		r := newRun(bytes)
+		c.each(-1, r.add)
+		c.free(budget)
+		budget.Give(-int64(bytes))
+		l.setBody(unsafe.Pointer(r), formRun)
 	}
 }
 
 // Clear empties the log and gives back all its memory.
 func (l Log) Clear(budget *Budget) {
 	switch l.form() {
-	case formRing:
-		ring(l).free(budget)
+	case formRun:
+		budget.Give(int64(l.run().bytes()))
+		recycleRun(l.run())
+		*l.Body = Body{}
 	case formChain:
 		l.chain().free(budget)
 		*l.Body = Body{}

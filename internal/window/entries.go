@@ -17,18 +17,12 @@ type Entry struct {
 func (l Log) After(cutoff int64) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		switch l.form() {
-		case formRing:
-			ring(l).each(cutoff, nil, yield)
+		case formRun:
+			l.run().each(cutoff, yield)
 		case formChain:
-			c := l.chain()
-			_ = c.front.each(cutoff, yield) && c.middle.each(cutoff, yield) && c.back.each(cutoff, yield)
+			l.chain().each(cutoff, yield)
 		default:
-			in := l.inline().trim(cutoff)
-			for nth := range in.units {
-				if !yield(Entry{At: in.timeOfUnit(nth + 1), Units: 1}) {
-					return
-				}
-			}
+			l.eachInline(cutoff, yield)
 		}
 	}
 }
@@ -47,33 +41,4 @@ func List(entries iter.Seq[Entry], now, window int64) (list []store.Entry) {
 		}
 	}
 	return list
-}
-
-// each yields a ring's entries, with the units of each reservation as an entry apart.
-func (r ring) each(cutoff int64, reservations []reservation, yield func(Entry) bool) bool {
-	for i := r.countThrough(cutoff); i < r.n; i++ {
-		at, units := r.time(i), r.before(i+1)-r.before(i)
-		for ; len(reservations) > 0 && reservations[0].at <= at; reservations = reservations[1:] {
-			if reserved := reservations[0]; reserved.at == at {
-				units -= reserved.cost
-				if !yield(Entry{at, reserved.cost, reserved.id}) {
-					return false
-				}
-			}
-		}
-		for ; units > 0; units -= store.MaxLimit { // true costs can add up to more than one Append takes
-			if !yield(Entry{At: at, Units: min(units, store.MaxLimit)}) {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func (r *run) each(cutoff int64, yield func(Entry) bool) bool {
-	return r.ring().each(cutoff, r.reservations, yield)
-}
-
-func (n *node) each(cutoff int64, yield func(Entry) bool) bool {
-	return n == nil || (n.Oldest() <= cutoff || n.older.each(cutoff, yield)) && n.run.each(cutoff, yield) && n.newer.each(cutoff, yield)
 }

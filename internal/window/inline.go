@@ -1,7 +1,5 @@
 package window
 
-import "unsafe"
-
 // An inline is the inline form, unpacked: up to three entries of one unit each, as
 // the oldest time and the gaps to the second entry and from it to the third. The
 // gap to a missing entry is 0.
@@ -17,10 +15,8 @@ const (
 	gapLowBits = 64 - gapBits
 )
 
-func (h *Head) words() *[2]uint64 { return (*[2]uint64)(unsafe.Pointer(h)) }
-
 func (h *Head) inline() inline {
-	stamp, rest := h.stamp, h.words()[1]
+	stamp, rest := h.stamp, h.rest
 	return inline{
 		units:  int64(stamp & maxInline),
 		oldest: int64(stamp >> oldestShift),
@@ -31,7 +27,7 @@ func (h *Head) inline() inline {
 
 func (h *Head) setInline(in inline) {
 	h.setStamp(in.oldest, in.second>>gapLowBits<<formBits|in.units)
-	h.words()[1] = uint64(in.second)<<gapBits | uint64(in.first)
+	h.rest = uint64(in.second)<<gapBits | uint64(in.first)
 }
 
 // add returns the log with cost units at now, which is good only if they fit.
@@ -73,4 +69,26 @@ func (in inline) oldestUnits(n int64) (kept inline) {
 		kept, _ = kept.add(in.timeOfUnit(nth+1), 1)
 	}
 	return kept
+}
+
+// reservedUnit returns the entry of a log in formReserved.
+func (h *Head) reservedUnit() Entry {
+	at, _ := h.noted()
+	return Entry{At: at, Units: 1, ID: h.rest}
+}
+
+// eachInline yields the entries made after cutoff of a log that has no Body.
+func (h *Head) eachInline(cutoff int64, yield func(Entry) bool) {
+	if h.form() == formReserved {
+		if e := h.reservedUnit(); e.At > cutoff {
+			yield(e)
+		}
+		return
+	}
+	in := h.inline().trim(cutoff)
+	for nth := range in.units {
+		if !yield(Entry{At: in.timeOfUnit(nth + 1), Units: 1}) {
+			return
+		}
+	}
 }

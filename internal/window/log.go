@@ -3,10 +3,8 @@
 // times are Unix microseconds, and never decrease from one call on a log to the next.
 // An entry's id is the ticket of its reservation, or 0.
 //
-// A log takes the smallest of three forms. Up to three units lie inline in its
-// Head, more lie in a ring, and a long log, or one with reservations, is a chain
-// of rings. The Head always knows the oldest time and the total, so the usual
-// refusal reads nothing else.
+// A log grows through three forms. Up to three units, or one reserved unit, lie inline in
+// its Head. A short log is one run of packed entries, and a long one is a chain of runs.
 package window
 
 import "unsafe"
@@ -16,14 +14,16 @@ const EndOfTime = 7_289_654_400_000_000
 
 // A Head is the part of a log that has a fixed size and no pointers, so that a
 // table of them costs the garbage collector nothing. The zero Head is empty.
+//
+// A refusal notes the oldest time and the total of a run or a chain here, so that the next
+// refusal reads nothing else. Admissions do not keep that note up, because processors that
+// share a key would then pass one more cache line between them.
 type Head struct {
 	// stamp is the oldest time (53 bits), spare bits for the inline form (8)
 	// and the form (3).
 	stamp uint64
-	// units is the total of a ring, or of a chain up to the most that fits. The
-	// inline form uses these 8 bytes as one word.
-	units                 uint32
-	first, n, size, spare uint8
+	// rest is the gaps of an inline log, the id of a reserved unit, or else the noted total.
+	rest uint64
 }
 
 // A Body is the rest of a log. It is one word, not an interface, because a table
@@ -36,40 +36,79 @@ type Log struct {
 	Body *Body
 }
 
-// Forms 0 to maxInline are the inline form with that many units. The others have
-// the bit of formRing set.
+// Forms 0 to maxInline are the inline form with that many units.
 const (
-	maxInline = 3
-	formRing  = 4
-	formChain = 5
+	maxInline    = 3
+	formReserved = 4 | 1 // its low bits count its one unit
+	formRun      = 6
+	formChain    = 7
 
 	formBits    = 3
 	oldestShift = 11
+
+	// noNote stands for the total when none is noted. It is far above any limit.
+	noNote = 1 << 62
 )
 
 func (h *Head) form() int64 { return int64(h.stamp & (1<<formBits - 1)) }
 
-// Oldest returns the time of the oldest entry, or 0 if there is none.
-func (h *Head) Oldest() int64 { return int64(h.stamp >> oldestShift) }
-
 func (h *Head) setStamp(oldest, form int64) { h.stamp = uint64(oldest<<oldestShift | form) }
 
-// Empty reports whether the log has no entry.
-func (h *Head) Empty() bool { return h.roughTotal() == 0 }
+// Touch reads the Head, and returns a number that means nothing. It brings the Head into the
+// processor's cache.
+func (h *Head) Touch() uint64 { return h.stamp }
 
-// roughTotal is the sum of the entries. It stops at 2^32-1, which is far above any limit.
-func (h *Head) roughTotal() int64 {
-	if h.stamp&formRing == 0 {
-		return int64(h.stamp & maxInline)
+// noted returns the oldest time and the total as far as the Head knows them.
+func (h *Head) noted() (oldest, total int64) {
+	total = int64(h.stamp & maxInline)
+	if h.form() >= formRun {
+		total = int64(h.rest)
 	}
-	return int64(h.units)
+	return int64(h.stamp >> oldestShift), total
 }
 
-// JudgeFromHead is Judge for the two commonest cases, which need nothing but the Head:
+// dropNote must come before any change to a run or a chain.
+func (h *Head) dropNote() {
+	if h.rest != noNote {
+		h.rest = noNote
+	}
+}
+
+func (l Log) run() *run { return (*run)(l.Body.p) }
+
+func (l Log) chain() *chain { return (*chain)(l.Body.p) }
+
+func (l Log) setBody(body unsafe.Pointer, form int64) {
+	*l.Head, l.Body.p = Head{stamp: uint64(form), rest: noNote}, body
+}
+
+// Summary returns the sum of the entries and, unless that is 0, the time of the oldest.
+func (l Log) Summary() (oldest, total int64) {
+	oldest, total = l.noted()
+	switch {
+	case total != noNote:
+		return oldest, total
+	case l.form() == formRun:
+		return l.run().oldest(), l.run().total()
+	default:
+		return l.chain().front.oldest(), l.chain().total()
+	}
+}
+
+// Empty reports whether the log has no entry.
+func (l Log) Empty() bool {
+	_, total := l.Summary()
+	return total == 0
+}
+
+// JudgeFromHead is Judge for the two commonest cases, if the Head knows enough for them:
 // all entries are live, and either the cost fits or one unit waits for the oldest. In any
 // other case sure is false, and the answer means nothing. Keep it small enough to inline.
 func (h *Head) JudgeFromHead(now, window, limit, cost int64) (room, wait int64, sure bool) {
-	room, wait = limit-h.roughTotal(), int64(h.stamp>>oldestShift)+window-now
+	room, wait = limit-int64(h.stamp&maxInline), int64(h.stamp>>oldestShift)+window-now
+	if h.stamp&formRun == formRun {
+		room = limit - int64(h.rest)
+	}
 	if cost <= room {
 		// This is wait > 0 || room == limit, without a branch: the oldest entry is live,
 		// or there is none.
@@ -80,41 +119,52 @@ func (h *Head) JudgeFromHead(now, window, limit, cost int64) (room, wait int64, 
 
 // Judge is [Judge] on this log.
 func (l Log) Judge(now, window, limit, cost int64) (room, wait int64) {
-	return Judge(l, now, window, limit, cost)
+	oldest, total := l.Summary()
+	if room = limit - total; cost <= room && (total == 0 || oldest > now-window) {
+		return room, 0
+	}
+	room, wait = Judge(l, now, window, limit, cost)
+	if wait != 0 && l.form() >= formRun {
+		l.setStamp(oldest, l.form())
+		l.rest = uint64(total)
+	}
+	return room, wait
 }
 
-// NextFree is [NextFree] on this log. The usual case needs only the Head.
+// NextFree is [NextFree] on this log. The usual case needs only its summary.
 func (l Log) NextFree(now, window, limit, room int64) int64 {
-	if l.roughTotal() == limit-room && l.Oldest() > now-window && room < limit {
-		return l.Oldest() + window - now
+	oldest, total := l.Summary()
+	if total == limit-room && oldest > now-window && room < limit {
+		return oldest + window - now
 	}
 	return NextFree(l, now, window, limit, room)
 }
 
 // Units implements [Series].
 func (l Log) Units(cutoff int64) (through, total int64) {
+	oldest, total := l.Summary()
 	switch form := l.form(); {
+	case oldest > cutoff:
+		return 0, total
 	case form == formChain:
-		return l.chain().unitsThrough(cutoff), l.chain().total()
-	case l.Oldest() > cutoff:
-		return 0, l.roughTotal()
-	case form == formRing:
-		return ring(l).unitsThrough(cutoff), l.roughTotal()
+		return l.chain().unitsThrough(cutoff), total
+	case form == formRun:
+		return l.run().unitsThrough(cutoff), total
+	case form == formReserved:
+		return total, total
 	default:
-		return form - l.inline().trim(cutoff).units, form
+		return total - l.inline().trim(cutoff).units, total
 	}
 }
 
 // TimeOfUnit implements [Series].
 func (l Log) TimeOfUnit(nth int64) int64 {
-	switch form := l.form(); {
-	case nth == 1:
-		return l.Oldest()
-	case form == formRing:
-		return ring(l).timeOfUnit(nth)
-	case form == formChain:
+	switch l.form() {
+	case formChain:
 		return l.chain().timeOfUnit(nth)
+	case formRun:
+		return l.run().timeOfUnit(nth)
 	default:
-		return l.inline().timeOfUnit(nth)
+		return l.inline().timeOfUnit(nth) // a reserved unit has its time in the same place
 	}
 }

@@ -40,6 +40,28 @@ func (p plainLog) judge(now, window, limit, cost int64) (room, wait int64) {
 	return max(room, 0), store.Never
 }
 
+func (p plainLog) after(cutoff int64) (entries []Entry) {
+	for _, e := range p {
+		if e.at > cutoff {
+			entries = append(entries, Entry{e.at, e.cost, e.id})
+		}
+	}
+	return entries
+}
+
+// merged joins neighbours of one microsecond that have no id, as a log may or may not.
+func merged(entries []Entry) (joined []Entry) {
+	for _, e := range entries {
+		last := len(joined) - 1
+		if last >= 0 && joined[last].At == e.At && joined[last].ID == 0 && e.ID == 0 {
+			joined[last].Units += e.Units
+		} else {
+			joined = append(joined, e)
+		}
+	}
+	return joined
+}
+
 type traffic struct {
 	name                   string
 	window, pace, maxCost  int64
@@ -51,14 +73,17 @@ func TestLogAgreesWithAPlainOne(t *testing.T) {
 	for _, tr := range []traffic{
 		{"inline", 1000, 500, 1, 1e9, plenty},
 		{"gaps at the edge of inline", 48 * hour, maxGap, 1, 1e9, plenty},
-		{"ring", 1000, 20, 3, 1e9, plenty},
+		{"single reservations", 1000, 900, 1, 2, plenty},
+		{"run", 1000, 20, 3, 1e9, plenty},
 		{"chain", 1e6, 400, 3, 1e9, plenty},
 		{"some reservations", 1e6, 400, 3, 20, plenty},
 		{"all reservations", 1e6, 400, 2, 1, plenty},
 		{"crowded microseconds", 1000, 0, 2, 2, plenty},
-		{"costs at the edge of a word", 1e6, 1e4, maxBefore, 5, plenty},
+		{"large costs", 1e6, 1e4, 1 << 22, 5, plenty},
+		{"crowded microseconds of large costs", 1000, 0, 1e9, 20, plenty},
+		{"few reservations in a long log", 1e7, 4000, 1, 300, plenty},
 		{"totals past 32 bits", 1e6, 1e4, 4e8, 1e9, plenty},
-		{"ages at the edge of a word", 366 * 24 * hour, maxAge / 40, 2, 7, plenty},
+		{"gaps of days", 366 * 24 * hour, 30 * hour, 2, 7, plenty},
 		{"hardly any memory", 1000, 100, 3, 9, 200},
 		{"too little memory", 1e6, 400, 3, 4, 6000},
 	} {
@@ -87,9 +112,23 @@ func (tr traffic) run(t *testing.T, random *rand.Rand) {
 			}
 		case oneIn(6) && len(want) > 0:
 			if id := want[random.IntN(len(want))].id; id != 0 {
-				log.Refund(id, budget)
-				log.Refund(id, budget)
+				first, second := log.Refund(id, budget), log.Refund(id, budget)
+				if first.ID != id || second.Units != 0 {
+					t.Fatalf("step %d: two refunds of %d take %v and %v", step, id, first, second)
+				}
 				want = slices.DeleteFunc(want, func(e plainEntry) bool { return e.id == id })
+			}
+		case oneIn(4):
+			e, limit := plainEntry{at: now, cost: 1 + random.Int64N(tr.maxCost)}, min(total(log)+random.Int64N(3), 1e9)
+			room, oldest, recorded := log.Slide(now, tr.window, limit, e.cost, budget)
+			log.Trim(now-tr.window, budget) // a slide that fails may or may not have trimmed
+			want = slices.DeleteFunc(want, func(e plainEntry) bool { return e.at <= now-tr.window })
+			wantRoom, wantWait := want.judge(now, tr.window, limit, e.cost)
+			if recorded {
+				want = append(want, e)
+			}
+			if recorded && (wantWait != 0 || room != wantRoom-e.cost || oldest != want[0].at) {
+				t.Fatalf("step %d: Slide leaves room %d from %d; the plain log had room %d, wait %d", step, room, oldest, wantRoom, wantWait)
 			}
 		default:
 			e := plainEntry{at: now, cost: 1 + random.Int64N(tr.maxCost)}
@@ -102,14 +141,20 @@ func (tr traffic) run(t *testing.T, random *rand.Rand) {
 					t.Fatalf("step %d: out of memory without a cap", step)
 				}
 			case oneIn(10):
-				log.Undo(e.at, e.cost, e.id, budget)
+				log.Undo(e.cost)
 			default:
 				want = append(want, e)
 			}
 		}
 
-		if len(want) > 0 && log.Oldest() != want[0].at || log.Empty() != (len(want) == 0) {
-			t.Fatalf("step %d: oldest %d, empty %v; want those of %v", step, log.Oldest(), log.Empty(), want)
+		if oldest, _ := log.Summary(); len(want) > 0 && oldest != want[0].at || log.Empty() != (len(want) == 0) {
+			t.Fatalf("step %d: oldest %d, empty %v; want those of %v", step, oldest, log.Empty(), want)
+		}
+		if oneIn(20) {
+			cutoff := now - random.Int64N(tr.window)
+			if got := slices.Collect(log.After(cutoff)); !slices.Equal(merged(got), merged(want.after(cutoff))) {
+				t.Fatalf("step %d: the entries after %d are %v, want %v", step, cutoff, got, want.after(cutoff))
+			}
 		}
 		if used := budget.Used(); used != footprint(log) || used > tr.maxBytes {
 			t.Fatalf("step %d: the budget counts %d bytes of %d, the log has %d", step, used, tr.maxBytes, footprint(log))
@@ -133,18 +178,17 @@ func (tr traffic) run(t *testing.T, random *rand.Rand) {
 func newLog() Log { return Log{Head: new(Head), Body: new(Body)} }
 
 func appendEntry(log Log, e plainEntry, budget *Budget) bool {
-	return e.id == 0 && log.AppendInPlace(e.at, e.cost) || log.Append(e.at, e.cost, e.id, budget)
+	return log.Append(Entry{e.at, e.cost, e.id}, budget)
 }
 
 // footprint adds up a log's memory without trusting the sums that it keeps.
 func footprint(log Log) int64 {
 	switch log.form() {
-	case formRing:
-		return ring(log).bytes()
+	case formRun:
+		return int64(log.run().bytes())
 	case formChain:
-		c := log.chain()
-		bytes := chainBytes + c.front.bytes() + c.back.bytes()
-		walk(c.middle, 1, func(n *node, _ int) { bytes += nodeBytes + n.bytes() })
+		c, bytes := log.chain(), int64(chainBytes)
+		walk(c.middle, 1, func(*node, int) { bytes += nodeBytes })
 		return bytes
 	default:
 		return 0
@@ -165,13 +209,13 @@ func TestLongLogIsCompactAndShallow(t *testing.T) {
 	for i := range int64(entries) {
 		appendEntry(log, plainEntry{at: 7 * i, cost: 1 + i%2000}, budget)
 	}
-	if perEntry := float64(budget.Used()) / entries; perEntry > 10 {
-		t.Errorf("%.1f bytes an entry, want at most 10", perEntry)
+	if perEntry := float64(budget.Used()) / entries; perEntry > 7 {
+		t.Errorf("%.1f bytes an entry, want at most 7", perEntry)
 	}
 	deepest := 0
 	walk(log.chain().middle, 1, func(_ *node, depth int) { deepest = max(deepest, depth) })
 	if deepest > 60 {
-		t.Errorf("the tree of %d runs is %d deep", entries/maxRing, deepest)
+		t.Errorf("the tree of %d runs is %d deep", log.chain().middle.sum.nodes, deepest)
 	}
 
 	log.Trim(7*(entries-3), budget)
@@ -196,9 +240,9 @@ func TestRefundsLeaveNoMemoryBehind(t *testing.T) {
 }
 
 func TestLargeCostIsOneEntry(t *testing.T) {
-	log, budget := newLog(), &Budget{Max: wordBytes * minRing}
+	log, budget := newLog(), &Budget{Max: minRunBytes}
 	if !appendEntry(log, plainEntry{at: 5, cost: 1e9}, budget) {
-		t.Fatal("a cost of a billion does not fit the smallest ring")
+		t.Fatal("a cost of a billion does not fit the smallest run")
 	}
 	if room, wait := log.Judge(6, 1000, 1e9, 1); room != 0 || wait != 999 {
 		t.Errorf("room %d, wait %d; want 0, 999", room, wait)

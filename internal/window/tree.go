@@ -10,29 +10,42 @@ import (
 // its subtree, so a search, a refund, or dropping any number of expired runs
 // takes logarithmic time. A nil node is the empty tree.
 type node struct {
-	run
 	older, newer *node
-	priority     uint64
 	sum          totals
+	// ownLastID is the highest id that the node's own run has had, or 0.
+	ownLastID uint64
+	priority  uint64
+	fullRun
 }
 
-type totals struct{ units, bytes int64 }
+type totals struct {
+	units, nodes int64
+	lastID       uint64
+}
 
-const nodeBytes = int64(unsafe.Sizeof(node{}))
+func (t totals) plus(other totals) totals {
+	return totals{t.units + other.units, t.nodes + other.nodes, max(t.lastID, other.lastID)}
+}
+
+func (t totals) bytes() int64 { return t.nodes * nodeBytes }
+
+const nodeBytes = 320 // as the allocator rounds it
+
+var _ [nodeBytes - unsafe.Sizeof(node{})]byte
 
 var spareNodes = sync.Pool{New: func() any { return new(node) }}
 
-// newNode needs nodeBytes to have been taken from the budget.
-func newNode(r run) *node {
+// newNode returns a node with a copy of a run. It needs nodeBytes to have been taken from the budget.
+func newNode(r *fullRun, lastID uint64) *node {
 	n := spareNodes.Get().(*node)
-	n.run, n.priority = r, rand.Uint64()
+	n.fullRun, n.ownLastID, n.priority = *r, lastID, rand.Uint64()
 	return n.resum()
 }
 
-// recycle disposes of the node but not of its run or its children.
-func (n *node) recycle(budget *Budget) {
+// free disposes of the node but not of its children.
+func (n *node) free(budget *Budget) {
 	budget.Give(nodeBytes)
-	*n = node{}
+	n.older, n.newer = nil, nil
 	spareNodes.Put(n)
 }
 
@@ -44,46 +57,43 @@ func (n *node) totals() totals {
 }
 
 func (n *node) resum() *node {
-	older, newer := n.older.totals(), n.newer.totals()
-	n.sum = totals{
-		units: older.units + n.total() + newer.units,
-		bytes: older.bytes + nodeBytes + n.bytes() + newer.bytes,
-	}
+	n.sum = totals{n.total(), 1, n.ownLastID}.plus(n.older.totals()).plus(n.newer.totals())
 	return n
 }
 
 // join returns one tree of two, all of whose runs are in order.
 func join(older, newer *node) *node {
-	switch {
-	case older == nil:
+	if older == nil {
 		return newer
-	case newer == nil:
-		return older
-	case older.priority > newer.priority:
-		older.newer = join(older.newer, newer)
-		return older.resum()
-	default:
-		newer.older = join(older, newer.older)
-		return newer.resum()
 	}
+	if newer == nil {
+		return older
+	}
+	sum := older.sum.plus(newer.sum)
+	if older.priority > newer.priority {
+		older.sum, older.newer = sum, join(older.newer, newer)
+		return older
+	}
+	newer.sum, newer.older = sum, join(older, newer.older)
+	return newer
 }
 
-// popOldest returns the oldest run and the tree without it.
-func (n *node) popOldest(budget *Budget) (oldest run, rest *node) {
-	if n.older != nil {
-		oldest, n.older = n.older.popOldest(budget)
-		return oldest, n.resum()
+// popOldest returns the oldest node, and the tree without it.
+func (n *node) popOldest() (oldest, rest *node) {
+	if n.older == nil {
+		return n, n.newer
 	}
-	oldest, rest = n.run, n.newer
-	n.recycle(budget)
-	return oldest, rest
+	oldest, n.older = n.older.popOldest()
+	n.sum.units -= oldest.total()
+	n.sum.nodes--
+	return oldest, n
 }
 
 // dropThrough returns the tree without the runs that end at or before cutoff.
 // Whole subtrees are left to the garbage collector.
 func (n *node) dropThrough(cutoff int64, budget *Budget) *node {
-	for n != nil && n.ring().time(n.n-1) <= cutoff {
-		budget.Give(n.sum.bytes - n.newer.totals().bytes)
+	for n != nil && n.newest <= cutoff {
+		budget.Give(n.sum.bytes() - n.newer.totals().bytes())
 		n = n.newer
 	}
 	if n == nil {
@@ -95,11 +105,11 @@ func (n *node) dropThrough(cutoff int64, budget *Budget) *node {
 
 func (n *node) unitsThrough(cutoff int64) (units int64) {
 	for n != nil {
-		if n.Oldest() > cutoff {
+		if n.oldest() > cutoff {
 			n = n.older
 			continue
 		}
-		units += n.older.totals().units + n.ring().unitsThrough(cutoff)
+		units += n.older.totals().units + n.run.unitsThrough(cutoff)
 		n = n.newer
 	}
 	return units
@@ -112,30 +122,38 @@ func (n *node) timeOfUnit(nth int64) int64 {
 		case nth <= older:
 			n = n.older
 		case nth <= older+here:
-			return n.ring().timeOfUnit(nth - older)
+			return n.run.timeOfUnit(nth - older)
 		default:
 			n, nth = n.newer, nth-older-here
 		}
 	}
 }
 
-// refund returns the tree without the units of the reservation id.
-func (n *node) refund(id uint64, budget *Budget) *node {
-	switch {
-	case n == nil:
-		return nil
-	case id > n.lastID:
-		n.newer = n.newer.refund(id, budget)
-	case len(n.reservations) == 0 || id < n.reservations[0].id:
-		n.older = n.older.refund(id, budget)
-	default:
-		n.run.refund(id, budget)
-		if n.n == 0 {
-			rest := join(n.older, n.newer)
-			n.free(budget)
-			n.recycle(budget)
-			return rest
-		}
+func (n *node) each(cutoff int64, yield func(Entry) bool) bool {
+	if n == nil {
+		return true
 	}
-	return n.resum()
+	more := n.oldest() <= cutoff || n.older.each(cutoff, yield)
+	more = more && (n.newest <= cutoff || n.run.each(cutoff, yield))
+	return more && n.newer.each(cutoff, yield)
+}
+
+// refund is [run.refund], and returns the tree that is left.
+func (n *node) refund(id uint64, budget *Budget) (_ *node, e Entry) {
+	switch {
+	case id > n.totals().lastID:
+		return n, e
+	case id <= n.older.totals().lastID:
+		n.older, e = n.older.refund(id, budget)
+	case id <= n.ownLastID:
+		e = n.run.refund(id)
+	default:
+		n.newer, e = n.newer.refund(id, budget)
+	}
+	if !n.empty() {
+		return n.resum(), e
+	}
+	rest := join(n.older, n.newer)
+	n.free(budget)
+	return rest, e
 }
