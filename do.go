@@ -129,6 +129,7 @@ func (l *Limiter) mostChecks(request *Request) int {
 // appendChecks validates a request's checks, and appends the store's checks for them.
 // checks must have zeroed room for [Limiter.mostChecks].
 func (l *Limiter) appendChecks(checks []store.Check, request *Request) ([]store.Check, error) {
+	highest := -1 // of the rules so far
 	for i := range request.Checks {
 		c := &request.Checks[i]
 		rule := i
@@ -142,12 +143,12 @@ func (l *Limiter) appendChecks(checks []store.Check, request *Request) ([]store.
 			continue
 		}
 		last := len(checks)
-		for j := range last {
+		for j := 0; rule <= highest && j < last; j++ {
 			if checks[j].Rule == rule && checks[j].Key == c.Key {
 				return nil, fmt.Errorf("%w: two checks put one key to %s, want one", ErrInvalid, l.rules[rule].label(rule))
 			}
 		}
-		checks = checks[:last+1]
+		checks, highest = checks[:last+1], max(highest, rule)
 		check := &checks[last]
 		check.Rule, check.Key, check.Shadow = rule, c.Key, c.Shadow
 		if err := l.fillCheck(check, request, c); err != nil {

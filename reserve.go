@@ -113,14 +113,20 @@ func (r Reservation) refund(ctx context.Context, report bool) (refunded []bool, 
 	if err != nil {
 		return nil, err
 	}
-	if ctx.Done() != nil {
-		ctx = context.WithoutCancel(ctx)
-	}
+	ctx = withoutCancel(ctx)
 	defer r.policy.waiters.wake(r.logs)
 	if reporter, ok := ledger.(store.RefundReporter); ok && report {
 		return reporter.RefundEach(ctx, r.ticket, r.logs)
 	}
 	return nil, ledger.Refund(ctx, r.ticket, r.logs)
+}
+
+// withoutCancel is [context.WithoutCancel], but allocates nothing for a context that cannot end.
+func withoutCancel(ctx context.Context) context.Context {
+	if ctx.Done() == nil {
+		return ctx
+	}
+	return context.WithoutCancel(ctx)
 }
 
 // Refund is [Limiter.UnmarshalReservation] and then [Reservation.Refund].

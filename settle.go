@@ -74,7 +74,7 @@ func (r Reservation) SettleEach(ctx context.Context, costs []TrueCost) (Settleme
 	}
 	call.Checks = r.policy.plan.AppendOnce(checks, settleKey(r.ticket))
 	defer r.policy.waiters.wake(r.logs)
-	if err := ledger.Decide(context.WithoutCancel(ctx), call); err != nil {
+	if err := ledger.Decide(withoutCancel(ctx), call); err != nil {
 		return Settlement{}, err
 	}
 	return Settlement{Rules: rules, Repeated: call.Repeated, Degraded: r.inFallback}, nil
@@ -83,6 +83,7 @@ func (r Reservation) SettleEach(ctx context.Context, costs []TrueCost) (Settleme
 // settleChecks returns a check for each log that has a true cost, and the names of their rules.
 func (r Reservation) settleChecks(costs []TrueCost) (checks []store.Check, rules []string, err error) {
 	p := r.policy
+	checks = make([]store.Check, 0, len(r.logs)+1) // with the settle's own id
 	for i, c := range costs {
 		rule := p.ruleIndex(c.Rule)
 		switch {

@@ -22,7 +22,7 @@ const (
   served-roomy: {rules: [{key: email, %[1]s}]}
   served-full: {rules: [{key: email, %[2]s}]}
   proxied-allow: {rules: [{name: user, key: header.user, %[1]s}]}
-  proxied-cost: {rules: [{name: user, key: header.user, cost: header.cost, %[1]s}]}
+  proxied-cost: {proxy_sets: [header.cost], rules: [{name: user, key: header.user, cost: header.cost, %[1]s}]}
   proxied-refuse: {rules: [{name: user, key: header.user, %[2]s}]}
   edited: {rules: [{key: email, limit: %[3]d, window: 1h}]}
 `

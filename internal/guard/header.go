@@ -35,7 +35,7 @@ func SameHeader(a, b string) bool {
 	if len(a) != len(b) {
 		return false
 	}
-	for i := range len(a) {
+	for i := len(a) - 1; i >= 0; i-- { // names often share a start, such as X-Forwarded-
 		if cgiByte(a[i]) != cgiByte(b[i]) {
 			return false
 		}

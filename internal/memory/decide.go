@@ -24,8 +24,13 @@ func (l *Ledger) Decide(_ context.Context, call *store.Call) error {
 	}
 	logs = logs[:len(call.Checks)]
 	for i := range logs {
-		rule := &l.rules[call.Checks[i].Rule]
-		logs[i].rule, logs[i].key = rule, rule.table.digestOf(call.Checks[i].Key)
+		c := &call.Checks[i]
+		logs[i].rule = &l.rules[c.Rule]
+		if c.Mode == store.Ban && c.Key == call.Checks[i-1].Key {
+			logs[i].key = logs[i-1].key
+		} else {
+			logs[i].key = logs[i].rule.table.digestOf(c.Key)
+		}
 	}
 	noSpace, err := l.attempt(call, logs)
 	if noSpace != decision.Done {

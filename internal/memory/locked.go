@@ -1,7 +1,9 @@
 package memory
 
 import (
+	"cmp"
 	"hash/maphash"
+	"slices"
 
 	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
@@ -35,7 +37,11 @@ func (l lockedLog) Judge(now, limit, cost int64) (room, wait int64) {
 	log := l.shard.logAt(slot, head)
 	if head != &emptyHead {
 		// A peek may look ahead of the shard's time, and must trim nothing that is live at it.
-		log.Trim(l.shard.now-l.rule.table.retention.Load(), l.rule.table.budget)
+		left := log.Trim(l.shard.now-l.rule.table.retention.Load(), l.rule.table.budget)
+		room, sure = left.Fits(now, l.rule.window, limit, cost)
+	}
+	if sure {
+		return room, 0
 	}
 	return log.Judge(now, l.rule.window, limit, cost)
 }
@@ -98,21 +104,23 @@ func (l lockedLog) clear() {
 	l.shard.takeOut(l.key, budget, func(log window.Log) { log.Clear(budget) })
 }
 
-// before gives the one order in which all calls lock, however many shards there are.
-func (l *lockedLog) before(other *lockedLog) bool {
+// compare gives the one order in which all calls lock, however many shards there are.
+func (l *lockedLog) compare(other *lockedLog) int {
 	if a, b := l.rule.table, other.rule.table; a != b {
-		return a.rank < b.rank
+		return cmp.Compare(a.rank, b.rank)
 	}
-	return l.key.lo < other.key.lo
+	return cmp.Compare(l.key.lo, other.key.lo)
 }
 
 // appendLockOrder appends the indexes of the logs, in the order of locking.
 func appendLockOrder(order []uint16, logs []lockedLog) []uint16 {
+	sorted := true
 	for i := range logs {
 		order = append(order, uint16(i))
-		for j := i; j > 0 && logs[i].before(&logs[order[j-1]]); j-- {
-			order[j], order[j-1] = order[j-1], order[j]
-		}
+		sorted = sorted && (i == 0 || logs[i-1].rule.table.rank < logs[i].rule.table.rank)
+	}
+	if !sorted {
+		slices.SortFunc(order, func(i, j uint16) int { return logs[i].compare(&logs[j]) })
 	}
 	return order
 }

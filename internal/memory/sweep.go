@@ -167,18 +167,14 @@ func (s *shard) sweepSlots(from int, cutoff int64, budget *window.Budget) (earli
 			continue
 		}
 		log := s.log(i)
-		oldest, total := log.Summary()
-		if oldest <= cutoff {
-			log.Trim(cutoff, budget)
-			oldest, total = log.Summary()
-		}
-		if total == 0 {
+		left := log.Trim(cutoff, budget)
+		if left.Total == 0 {
 			s.vacate(i, budget)
 			freed = true
 			continue
 		}
 		log.Shrink(budget)
-		earliest = min(earliest, oldest)
+		earliest = min(earliest, left.Oldest)
 		if freed {
 			s.moveUp(i)
 		}

@@ -170,23 +170,28 @@ func (l Log) Refund(id uint64, budget *Budget) (e Entry) {
 	return e
 }
 
-// Trim removes the entries made at or before cutoff.
-func (l Log) Trim(cutoff int64, budget *Budget) {
+// Trim removes the entries made at or before cutoff, and sums up the rest.
+func (l Log) Trim(cutoff int64, budget *Budget) Summary {
 	form := l.form()
-	oldest, total := l.noted()
-	switch {
-	case form <= maxInline:
-		l.setInline(l.inline().trim(cutoff))
-	case total != noNote && oldest > cutoff:
-	case form == formReserved:
-		*l.Head = Head{}
-	case form == formRun:
-		l.dropNote()
-		l.run().trim(cutoff)
-	default:
-		l.dropNote()
-		l.chain().trim(cutoff, budget)
+	if form <= maxInline {
+		in := l.inline().trim(cutoff)
+		l.setInline(in)
+		return Summary{in.oldest, in.units}
 	}
+	if noted := l.noted(); noted.Total != noNote && noted.Oldest > cutoff {
+		return noted
+	}
+	if form == formReserved {
+		*l.Head = Head{}
+		return Summary{}
+	}
+	l.dropNote()
+	if form == formRun {
+		oldest := l.run().trim(cutoff)
+		return Summary{oldest, l.run().total()}
+	}
+	oldest := l.chain().trim(cutoff, budget)
+	return Summary{oldest, l.chain().total()}
 }
 
 // Shrink gives back the memory that a log with entries has outlived.

@@ -73,8 +73,7 @@ func (in inline) oldestUnits(n int64) (kept inline) {
 
 // reservedUnit returns the entry of a log in formReserved.
 func (h *Head) reservedUnit() Entry {
-	at, _ := h.noted()
-	return Entry{At: at, Units: 1, ID: h.rest}
+	return Entry{At: h.noted().Oldest, Units: 1, ID: h.rest}
 }
 
 // eachInline yields the entries made after cutoff of a log that has no Body.

@@ -15,7 +15,7 @@ const EndOfTime = 7_289_654_400_000_000
 // A Head is the part of a log that has a fixed size and no pointers, so that a
 // table of them costs the garbage collector nothing. The zero Head is empty.
 //
-// A refusal notes the oldest time and the total of a run or a chain here, so that the next
+// A refusal notes the [Summary] of a run or a chain here, so that the next
 // refusal reads nothing else. Admissions do not keep that note up, because processors that
 // share a key would then pass one more cache line between them.
 type Head struct {
@@ -58,13 +58,13 @@ func (h *Head) setStamp(oldest, form int64) { h.stamp = uint64(oldest<<oldestShi
 // processor's cache.
 func (h *Head) Touch() uint64 { return h.stamp }
 
-// noted returns the oldest time and the total as far as the Head knows them.
-func (h *Head) noted() (oldest, total int64) {
-	total = int64(h.stamp & maxInline)
+// noted returns the summary as far as the Head knows it.
+func (h *Head) noted() Summary {
+	total := int64(h.stamp & maxInline)
 	if h.form() >= formRun {
 		total = int64(h.rest)
 	}
-	return int64(h.stamp >> oldestShift), total
+	return Summary{int64(h.stamp >> oldestShift), total}
 }
 
 // dropNote must come before any change to a run or a chain.
@@ -82,24 +82,29 @@ func (l Log) setBody(body unsafe.Pointer, form int64) {
 	*l.Head, l.Body.p = Head{stamp: uint64(form), rest: noNote}, body
 }
 
-// Summary returns the sum of the entries and, unless that is 0, the time of the oldest.
-func (l Log) Summary() (oldest, total int64) {
-	oldest, total = l.noted()
-	switch {
-	case total != noNote:
-		return oldest, total
+// A Summary is the sum of a log's entries and, unless that is 0, the time of the oldest.
+type Summary struct{ Oldest, Total int64 }
+
+// Fits reports that a cost is sure to fit in the window, and then the room. It is not sure
+// while the log has expired entries.
+func (s Summary) Fits(now, window, limit, cost int64) (room int64, sure bool) {
+	return limit - s.Total, cost <= limit-s.Total && (s.Oldest > now-window || s.Total == 0)
+}
+
+// Summary returns the log's summary.
+func (l Log) Summary() Summary {
+	switch noted := l.noted(); {
+	case noted.Total != noNote:
+		return noted
 	case l.form() == formRun:
-		return l.run().oldest(), l.run().total()
+		return Summary{l.run().oldest(), l.run().total()}
 	default:
-		return l.chain().front.oldest(), l.chain().total()
+		return Summary{l.chain().front.oldest(), l.chain().total()}
 	}
 }
 
 // Empty reports whether the log has no entry.
-func (l Log) Empty() bool {
-	_, total := l.Summary()
-	return total == 0
-}
+func (l Log) Empty() bool { return l.Summary().Total == 0 }
 
 // JudgeFromHead is Judge for the two commonest cases, if the Head knows enough for them:
 // all entries are live, and either the cost fits or one unit waits for the oldest. In any
@@ -119,41 +124,42 @@ func (h *Head) JudgeFromHead(now, window, limit, cost int64) (room, wait int64, 
 
 // Judge is [Judge] on this log.
 func (l Log) Judge(now, window, limit, cost int64) (room, wait int64) {
-	oldest, total := l.Summary()
-	if room = limit - total; cost <= room && (total == 0 || oldest > now-window) {
+	s := l.Summary()
+	room, sure := s.Fits(now, window, limit, cost)
+	if sure {
 		return room, 0
 	}
 	room, wait = Judge(l, now, window, limit, cost)
 	if wait != 0 && l.form() >= formRun {
-		l.setStamp(oldest, l.form())
-		l.rest = uint64(total)
+		l.setStamp(s.Oldest, l.form())
+		l.rest = uint64(s.Total)
 	}
 	return room, wait
 }
 
 // NextFree is [NextFree] on this log. The usual case needs only its summary.
 func (l Log) NextFree(now, window, limit, room int64) int64 {
-	oldest, total := l.Summary()
-	if total == limit-room && oldest > now-window && room < limit {
-		return oldest + window - now
+	s := l.Summary()
+	if s.Total == limit-room && s.Oldest > now-window && room < limit {
+		return s.Oldest + window - now
 	}
 	return NextFree(l, now, window, limit, room)
 }
 
 // Units implements [Series].
 func (l Log) Units(cutoff int64) (through, total int64) {
-	oldest, total := l.Summary()
+	s := l.Summary()
 	switch form := l.form(); {
-	case oldest > cutoff:
-		return 0, total
+	case s.Oldest > cutoff:
+		return 0, s.Total
 	case form == formChain:
-		return l.chain().unitsThrough(cutoff), total
+		return l.chain().unitsThrough(cutoff), s.Total
 	case form == formRun:
-		return l.run().unitsThrough(cutoff), total
+		return l.run().unitsThrough(cutoff), s.Total
 	case form == formReserved:
-		return total, total
+		return s.Total, s.Total
 	default:
-		return total - l.inline().trim(cutoff).units, total
+		return s.Total - l.inline().trim(cutoff).units, s.Total
 	}
 }
 

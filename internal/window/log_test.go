@@ -105,8 +105,11 @@ func (tr traffic) run(t *testing.T, random *rand.Rand) {
 		}
 		switch {
 		case oneIn(3):
-			log.Trim(now-tr.window, budget)
+			left := log.Trim(now-tr.window, budget)
 			want = slices.DeleteFunc(want, func(e plainEntry) bool { return e.at <= now-tr.window })
+			if left.Total != total(log) || len(want) > 0 && left.Oldest != want[0].at {
+				t.Fatalf("step %d: Trim leaves %+v, want the summary of %v", step, left, want)
+			}
 			if !log.Empty() && oneIn(4) {
 				log.Shrink(budget)
 			}
@@ -147,7 +150,7 @@ func (tr traffic) run(t *testing.T, random *rand.Rand) {
 			}
 		}
 
-		if oldest, _ := log.Summary(); len(want) > 0 && oldest != want[0].at || log.Empty() != (len(want) == 0) {
+		if oldest := log.Summary().Oldest; len(want) > 0 && oldest != want[0].at || log.Empty() != (len(want) == 0) {
 			t.Fatalf("step %d: oldest %d, empty %v; want those of %v", step, oldest, log.Empty(), want)
 		}
 		if oneIn(20) {

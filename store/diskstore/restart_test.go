@@ -297,7 +297,7 @@ func TestASmallerCapDropsNothing(t *testing.T) {
 	for i := range keys {
 		expectUsed(t, l, fmt.Sprint(i), 1+i%9)
 	}
-	if _, _, err := l.Reserve(t.Context(), "new"); !errors.Is(err, rollcap.ErrMemoryCap) {
+	if _, _, err := l.WithCost(9).Reserve(t.Context(), "new"); !errors.Is(err, rollcap.ErrMemoryCap) {
 		t.Fatalf("got %v, want ErrMemoryCap", err)
 	}
 	s.crash()
