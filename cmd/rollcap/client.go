@@ -37,7 +37,8 @@ func (f *clientFlags) register(command *cobra.Command) {
 
 // ask posts a request about the policy and fields in args, and decodes the reply.
 func ask[Reply jsonapi.Reply](f *clientFlags, command *cobra.Command, action string, args []string, request jsonapi.Request, show func(Reply) string) (err error) {
-	if len(args) == 0 || strings.Contains(args[0], "=") {
+	named := len(args) > 0 && !strings.Contains(args[0], "=")
+	if !named {
 		args = append([]string{policy.DefaultName}, args...)
 	}
 	request.Fields, err = parseFields(args[1:])
@@ -49,6 +50,9 @@ func ask[Reply jsonapi.Reply](f *clientFlags, command *cobra.Command, action str
 		return err
 	}
 	reply, raw, err := jsonapi.Call[Reply](command.Context(), client, args[0], action, request)
+	if err != nil && !named && strings.HasSuffix(err.Error(), "no policy has that name") {
+		err = fmt.Errorf("%w: put the name of one in the server's file before the fields", err)
+	}
 	if err != nil {
 		return failed(err)
 	}

@@ -47,3 +47,9 @@ func TestOverridesAndResetsOutliveAKilledServer(t *testing.T) {
 	command(2, "write only the limit", "override", "set", "account=kai", "--limit", "5/1h", "--for", "1h")
 	expectCommand(t, 2, "set, list or lift", "override")
 }
+
+func TestACommandAsksForThePolicyThatWasLeftOut(t *testing.T) {
+	data := t.TempDir()
+	s := serve(t, data, "--config", "../../examples/policies.yaml")
+	expectCommand(t, 1, "before the fields", "reset", "account=kai", "--server", s.url, "--data", data)
+}
