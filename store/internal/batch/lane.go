@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -37,6 +38,9 @@ func (q *Queue[T]) runLane(jobs []*Job[T]) {
 func (q *Queue[T]) takeBatch(jobs []*Job[T], succeeded bool) []*Job[T] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.config.Gathers {
+		q.gatherLocked()
+	}
 	now := time.Now()
 	if succeeded {
 		q.lastSuccess = now
@@ -52,6 +56,7 @@ func (q *Queue[T]) takeBatch(jobs []*Job[T], succeeded bool) []*Job[T] {
 		q.lanes.Done()
 		return nil
 	}
+	q.recentJobs = max(len(jobs), q.recentJobs*7/8)
 	shared := new(flight)
 	shared.callers.Add(len(jobs))
 	shared.flush.Add(1)
@@ -59,6 +64,19 @@ func (q *Queue[T]) takeBatch(jobs []*Job[T], succeeded bool) []*Job[T] {
 		job.flight = shared
 	}
 	return jobs
+}
+
+// gatherLocked lets other goroutines run for as long as they add jobs to a batch that is
+// smaller than recent ones. It unlocks the queue meanwhile. The first of a burst of callers
+// would otherwise have a flush to itself, and all the others would then wait for the next
+// together, with nothing left for the processors to do.
+func (q *Queue[T]) gatherLocked() {
+	for seen := -1; len(q.waiting) > seen && len(q.waiting) < q.recentJobs*7/8 && q.waitingWeight < q.config.MaxWeight; {
+		seen = len(q.waiting)
+		q.mu.Unlock()
+		runtime.Gosched()
+		q.mu.Lock()
+	}
 }
 
 // appendWaitingLocked moves waiting jobs to a batch until it is full. It drops those that

@@ -26,6 +26,8 @@ type Queue[T any] struct {
 	waitingWeight int
 	busyLanes     int
 	closed        bool
+	// recentJobs is the size of the largest recent batch. It fades with each smaller one.
+	recentJobs int
 	// lastSuccess is when a flush last did a job, and lastBacklog when there was last
 	// more to do than one batch could take.
 	lastSuccess, lastBacklog time.Time
