@@ -113,7 +113,7 @@ func TestAPathMustBeOfItsKind(t *testing.T) {
 }
 
 func TestACostComesFromAHeader(t *testing.T) {
-	b := startBackend(t, testToken, site("{cost: header.x-cost, limit: 5, window: 1h}"))
+	b := startBackend(t, testToken, "policies: {site: {proxy_sets: [header.x-cost], rules: [{cost: header.x-cost, limit: 5, window: 1h}]}}")
 	b.ask(204, "X-Cost: 4")
 	b.ask(429, "X-Cost: 2")
 	if r := b.ask(429, "X-Cost: 6"); r.header["Retry-After"] != nil {

@@ -54,8 +54,11 @@ func newReader(p *policy.Policy) *reader {
 			}
 		}
 	}
+	if err := p.CheckHostTrusted(); err != nil {
+		r.addMistake(setupError(err.Error()), true)
+	}
 	for _, name := range p.ProxySets {
-		if !plainHeaderField.MatchString(name) {
+		if !settableField.MatchString(name) {
 			r.addMistake(setupError(fmt.Sprintf("proxy_sets has %q, which a proxy and a client may spell differently: "+
 				"use a header whose name has only letters, digits and -", name)), p.Enforces(name))
 		}
@@ -63,7 +66,7 @@ func newReader(p *policy.Policy) *reader {
 	return r
 }
 
-var plainHeaderField = regexp.MustCompile(`(?i)^header\.[a-z0-9-]+$`)
+var settableField = regexp.MustCompile(`(?i)^(host|header\.[a-z0-9-]+)$`)
 
 func (r *reader) addMistake(mistake error, fatal bool) {
 	if !slices.Contains(r.mistakes, mistake) {
