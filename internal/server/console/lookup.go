@@ -175,11 +175,8 @@ func overridesOn(ctx context.Context, p *service.Policy, found service.Findings,
 	if len(partOf) == 0 {
 		return overrides, nil
 	}
-	all, err := p.Overrides(ctx)
-	for _, o := range all {
-		if len(overrides) < maxListed && partOf[o.Rule] != nil && o.Key.Includes(partOf[o.Rule]) {
-			overrides = append(overrides, o)
-		}
-	}
+	longer, err := p.OverridesIncluding(ctx, partOf)
+	room := max(maxListed-len(overrides), 0)
+	overrides = append(overrides, longer[:min(len(longer), room)]...)
 	return overrides, err
 }

@@ -36,6 +36,11 @@ func (p *Policy) Overrides(ctx context.Context) ([]operator.Override, error) {
 	return p.desk.Overrides(ctx)
 }
 
+// OverridesIncluding is Overrides for the keys that include a part, which is given for each rule.
+func (p *Policy) OverridesIncluding(ctx context.Context, parts map[string]operator.Key) ([]operator.Override, error) {
+	return p.desk.OverridesIncluding(ctx, parts)
+}
+
 // CountOverrides counts those that this instance applies.
 func (p *Policy) CountOverrides() int { return p.desk.CountOverrides() }
 
