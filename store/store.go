@@ -8,6 +8,7 @@ package store
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -107,17 +108,18 @@ type Call struct {
 	Repeated bool
 }
 
-// Clone returns a copy that shares no memory with c, not even its keys' text.
-func (c *Call) Clone() *Call {
+// CopyTo overwrites another call, and reuses its checks. The copy shares no memory with c, not
+// even its keys' text.
+func (c *Call) CopyTo(to *Call) {
 	// Assigning a whole check would move every caller's keys to the heap. These literals
 	// name no fields, so they stop compiling if a field is added.
-	checks := make([]Check, len(c.Checks))
+	checks := slices.Grow(to.Checks[:0], len(c.Checks))[:len(c.Checks)]
 	for i := range c.Checks {
 		from := &c.Checks[i]
 		log := Log{from.Rule, strings.Clone(from.Key)}
 		checks[i] = Check{log, from.Cost, from.Limit, from.Shadow, from.Mode, from.Since, from.Bans.clone(), from.Verdict}
 	}
-	return &Call{checks, c.At, c.Op, c.WantNextFree, c.Ticket, c.Replaces, c.Repeated}
+	*to = Call{checks, c.At, c.Op, c.WantNextFree, c.Ticket, c.Replaces, c.Repeated}
 }
 
 // A Check asks whether a log has room for a cost.
