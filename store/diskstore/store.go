@@ -128,7 +128,7 @@ func open(dir string, options Options, c *clock, tick time.Duration) (*Store, er
 		return nil, errors.Join(classify(err), folder.Unlock())
 	}
 	s.health.Store(&health{})
-	s.queue = batch.New(batch.Config[*request]{Flush: s.commit, Timeout: timeout, MaxWeight: maxBatchLogs, Gathers: true})
+	s.queue = batch.New(batch.Config[*request]{Flush: s.commit, Timeout: timeout, MaxWeight: maxBatchLogs, Gathers: true, Linger: 10 * time.Millisecond})
 	s.startUpkeep(tick)
 	return s, nil
 }

@@ -30,8 +30,8 @@ func Timeout(timeout time.Duration) (time.Duration, error) {
 // A Config describes a queue.
 type Config[T any] struct {
 	// Flush does the jobs, which are in order of arrival. Its error goes to each
-	// job that has none of its own. ctx ends after Timeout, and no caller's
-	// cancellation or deadline reaches it. Flush must not keep the slice or jobs.
+	// job that has none of its own. ctx ends after Timeout, and neither the end of the
+	// flush nor any caller's cancellation or deadline reaches it. Flush must not keep the slice or jobs.
 	Flush func(ctx context.Context, jobs []*Job[T]) error
 	// Timeout bounds each caller's wait, and each flush.
 	Timeout time.Duration
@@ -47,6 +47,9 @@ type Config[T any] struct {
 	// Gathers has a lane yield to callers that are ready to run before it takes a small batch.
 	// The server admits about 8% more on disk with it.
 	Gathers bool
+	// Linger is how long a lane's goroutine stays to run later lanes. A new one must grow
+	// its stack, which is a fifth of a lone caller's unsynced admission on disk.
+	Linger time.Duration
 	// Punctual promises that Flush returns when ctx ends. A lone caller that
 	// cannot be cancelled then flushes on its own goroutine, which saves about a
 	// third of its CPU time on Redis.

@@ -18,6 +18,34 @@ func (q *Queue[T]) needsLaneLocked(nth, weight int) bool {
 	return nth <= q.mostLanes() && weight >= q.config.MaxWeight && q.flushesAreQuick.Load()
 }
 
+// startLane has a goroutine run a lane that has been counted as busy.
+func (q *Queue[T]) startLane() {
+	select {
+	case q.idleLanes <- struct{}{}:
+	default:
+		go q.runLanes()
+	}
+}
+
+// runLanes runs a lane, and then any that start before Config.Linger has passed.
+func (q *Queue[T]) runLanes() {
+	q.runLane(q.takeBatch(nil, false))
+	if q.config.Linger == 0 {
+		return
+	}
+	for end := time.After(q.config.Linger); ; {
+		select {
+		case _, open := <-q.idleLanes:
+			if !open {
+				return
+			}
+			q.runLane(q.takeBatch(nil, false))
+		case <-end:
+			return
+		}
+	}
+}
+
 // runLane flushes a batch, and then others until none is left for this lane.
 func (q *Queue[T]) runLane(jobs []*Job[T]) {
 	for jobs != nil {
@@ -108,17 +136,35 @@ func (q *Queue[T]) appendWaitingLocked(jobs []*Job[T], now time.Time) []*Job[T] 
 // flush does a batch and answers its callers. It reports whether any job succeeded.
 func (q *Queue[T]) flush(jobs []*Job[T]) (succeeded bool) {
 	start := time.Now()
-	ctx, cancel := context.WithDeadline(context.Background(), start.Add(q.config.Timeout))
+	ctx := q.flushContext(start)
 	err := q.config.Flush(ctx, jobs)
 	q.flushesAreQuick.Store(q.isQuick(time.Since(start)))
 	if err != nil && ctx.Err() != nil {
 		err = q.timeoutError()
 	}
-	cancel()
 	for _, job := range jobs {
 		job.Err = cmp.Or(job.Err, err)
 		succeeded = succeeded || job.Err == nil
 		job.answer(true)
 	}
 	return succeeded
+}
+
+// A sharedContext bounds the flushes that start before a certain time.
+type sharedContext struct {
+	ctx         context.Context
+	startBefore time.Time
+}
+
+// flushContext returns the context for a flush. Those that start within a thousandth of the
+// timeout share one, since making it is a tenth of an unsynced admission on disk.
+func (q *Queue[T]) flushContext(start time.Time) context.Context {
+	last := q.lastContext.Load()
+	if last != nil && start.Before(last.startBefore) {
+		return last.ctx
+	}
+	ctx, cancel := context.WithDeadline(context.Background(), start.Add(q.config.Timeout))
+	_ = cancel // its deadline ends it
+	q.lastContext.Store(&sharedContext{ctx, start.Add(q.config.Timeout / 1000)})
+	return ctx
 }

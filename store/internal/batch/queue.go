@@ -18,8 +18,12 @@ type Queue[T any] struct {
 	// admission on disk takes about 45% more CPU time.
 	jobPool sync.Pool
 	lanes   sync.WaitGroup
+	// idleLanes wakes a goroutine that lingers, and endLingering closes it.
+	idleLanes    chan struct{}
+	endLingering func()
 	// flushesAreQuick says that the last flush was short enough to allow spare lanes.
 	flushesAreQuick atomic.Bool
+	lastContext     atomic.Pointer[sharedContext]
 
 	mu            sync.Mutex
 	waiting       []*Job[T]
@@ -33,11 +37,12 @@ type Queue[T any] struct {
 	lastSuccess, lastBacklog time.Time
 }
 
-// New returns a queue. It has goroutines only while it has work.
+// New returns a queue. It has goroutines only while it has work, and for Config.Linger after.
 func New[T any](config Config[T]) *Queue[T] {
 	config.Lanes = cmp.Or(config.Lanes, 1)
 	config.MaxWaiting = cmp.Or(config.MaxWaiting, defaultMaxWaiting)
-	return &Queue[T]{config: config}
+	idleLanes := make(chan struct{})
+	return &Queue[T]{config: config, idleLanes: idleLanes, endLingering: sync.OnceFunc(func() { close(idleLanes) })}
 }
 
 // Do has item flushed. If ctx ends or the timeout passes first, Do returns at once. A
@@ -71,6 +76,7 @@ func (q *Queue[T]) Close() {
 	q.closed = true
 	q.mu.Unlock()
 	q.lanes.Wait()
+	q.endLingering()
 }
 
 // submit queues a job, starts a lane if one is needed, and waits for the result.
@@ -97,7 +103,7 @@ func (q *Queue[T]) submit(ctx context.Context, item T, weight int, deadline time
 	q.waitingWeight += job.weight
 	q.mu.Unlock()
 	if startsLane {
-		go func() { q.runLane(q.takeBatch(nil, false)) }()
+		q.startLane()
 	}
 	return q.await(ctx, job)
 }
