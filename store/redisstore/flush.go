@@ -75,6 +75,9 @@ func callsFor(jobs []*job) (calls []*scriptCall) {
 func (n *node) send(ctx context.Context, calls []*scriptCall) (replicationErr error) {
 	replicas, replicationErr := n.replication.required()
 	mustWait := replicationErr == nil && replicas > 0 && slices.ContainsFunc(calls, (*scriptCall).needsReplicas)
+	for _, c := range calls {
+		c.expectsLongLogs = n.expectsLongLogsFor.Load() > 0
+	}
 	if len(calls) == 1 && !mustWait && !calls[0].steps[0].asking {
 		_ = n.client.Process(ctx, calls[0].command(ctx, n.backend, replicationErr))
 		return replicationErr
@@ -112,7 +115,10 @@ func (n *node) handleReply(c *scriptCall, replicationErr error) (answered bool) 
 	err := c.reply.Err()
 	switch {
 	case err == nil:
-		c.deliver(n.backend.layout, replicationErr)
+		metLongLog := c.deliver(n.backend.layout, replicationErr)
+		if metLongLog {
+			n.expectsLongLogsFor.Store(longLogRefreshes)
+		}
 		return true
 	case redis.HasErrorPrefix(err, "NOSCRIPT") && !c.sendSource:
 		c.sendSource = true

@@ -20,8 +20,6 @@ type input struct {
 	uses []use
 	// bans has each different list of bans.
 	bans []*store.Bans
-	// mayHaveLongLog is set unless each check has a limit that keeps its log short.
-	mayHaveLongLog bool
 }
 
 // A use is a log, and the offset in [input.data] of a check that names it.
@@ -50,8 +48,6 @@ func (in *input) addStep(s *step, mayAdmit bool) {
 		log := &s.logs[i]
 		in.uses = append(in.uses, use{int32(in.layout.slot(log.Digest)), int32(len(in.data)), log.Digest})
 		in.data = s.appendCheck(in.data, i, in.bansIndex(log.Bans), mayAdmit)
-		isShort := log.Limit > 0 && log.Limit < int64(defaultRunSizes.short) && log.Mode != store.RecordOnly
-		in.mayHaveLongLog = in.mayHaveLongLog || !isShort
 	}
 }
 
@@ -71,8 +67,8 @@ func (in *input) bansIndex(bans *store.Bans) int {
 }
 
 // appendKeys adds the key of each different log to args, slot by slot, and completes the
-// data. It reports whether the keys lie in several slots.
-func (in *input) appendKeys(args []any) (_ []any, crossesSlots bool) {
+// data. It reports whether the keys lie in several slots. See lua/heads.lua for expectsLongLogs.
+func (in *input) appendKeys(args []any, expectsLongLogs bool) (_ []any, crossesSlots bool) {
 	slices.SortFunc(in.uses, compareUses)
 	crossesSlots = in.uses[0].slot != in.uses[len(in.uses)-1].slot
 
@@ -94,7 +90,7 @@ func (in *input) appendKeys(args []any) (_ []any, crossesSlots bool) {
 		}
 	}
 	binary.LittleEndian.PutUint16(in.data[slotsAt:], slots)
-	if !in.mayHaveLongLog && (crossesSlots || keys == 1) {
+	if !expectsLongLogs && (crossesSlots || keys == 1) {
 		binary.LittleEndian.PutUint16(in.data[keysToGetAt:], keys)
 	}
 	return args, crossesSlots

@@ -24,6 +24,8 @@ type node struct {
 	health atomic.Pointer[health]
 	// crossesSlots is set while a script call may reach several of a cluster's slots.
 	crossesSlots atomic.Bool
+	// expectsLongLogsFor counts down the refreshes since a script call met a long log.
+	expectsLongLogsFor atomic.Int64
 
 	replication   replication
 	history       history

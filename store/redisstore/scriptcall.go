@@ -19,6 +19,8 @@ type scriptCall struct {
 	sendSource bool
 	// crossesSlots is set if the call, as it was last encoded, has keys in several slots.
 	crossesSlots bool
+	// expectsLongLogs is set if the server's recent calls have met one.
+	expectsLongLogs bool
 	// cannotAdmit is why the call may admit nothing, or nil.
 	cannotAdmit error
 	reply       *redis.StringCmd
@@ -46,7 +48,7 @@ func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr err
 	// keys, each different list of bans, and the input.
 	const firstKey = 3
 	args := make([]any, firstKey, firstKey+len(in.uses)+2)
-	args, c.crossesSlots = in.appendKeys(args)
+	args, c.crossesSlots = in.appendKeys(args, c.expectsLongLogs)
 	script := &b.scripts.usual
 	args[2] = len(args) - firstKey
 	switch {
@@ -76,8 +78,8 @@ func countChecks(steps []*step) (checks int) {
 }
 
 // deliver gives each step its part of the reply. The steps that wrote fail with any
-// replicationErr.
-func (c *scriptCall) deliver(l layout, replicationErr error) {
+// replicationErr. It reports whether the script met a long log, which adds to its reply.
+func (c *scriptCall) deliver(l layout, replicationErr error) (metLongLog bool) {
 	data, _ := c.reply.Bytes()
 	unread := reply(data)
 	for _, s := range c.steps {
@@ -96,6 +98,7 @@ func (c *scriptCall) deliver(l layout, replicationErr error) {
 			s.err = replicationErr
 		}
 	}
+	return len(unread) > 0
 }
 
 func (c *scriptCall) fail(err error) {

@@ -9,7 +9,11 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const refreshEvery = 500 * time.Millisecond
+const (
+	refreshEvery = 500 * time.Millisecond
+	// longLogRefreshes is for how many refreshes a node that has met a long log expects more.
+	longLogRefreshes = int64(time.Hour / refreshEvery)
+)
 
 // watch refreshes the primaries until ctx ends. One that hangs does not delay the others.
 func (b *backend) watch(ctx context.Context) {
@@ -26,6 +30,7 @@ func (b *backend) watch(ctx context.Context) {
 		maps.DeleteFunc(b.nodes, func(_ *redis.Client, n *node) bool { return !slices.Contains(nodes, n) })
 		b.mu.Unlock()
 		for _, n := range nodes {
+			n.expectsLongLogsFor.Add(-1)
 			stillRefreshing := n.refreshing.Swap(true)
 			if stillRefreshing {
 				continue

@@ -158,6 +158,10 @@ for at = firstCheck, checksEnd, CHECK_BYTES do
   end
 end
 if saveAll then saveAll() end
+if metLongLog then
+  replyLength = replyLength + 1
+  reply[replyLength] = 0
+end
 
 -- Redis sends a string more cheaply than a table. unpack takes only so many values.
 if replyLength == 1 then return pack('<d', reply[1]) end

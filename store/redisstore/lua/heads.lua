@@ -1,14 +1,14 @@
 -- heads has an element for each key: its string, false if there is no such key, or true
 -- if it has another type.
-local heads, failure = keysToGet > 0 and {false}, false
+local heads, failure, metLongLog = keysToGet > 0 and {false}, false, false
 
 -- GET is the cheapest read where a slot has few keys. The server counts an error for each
--- long log that it meets, so it is used only where none is likely.
+-- long log that it meets, so a client that has met one lately does not ask for it.
 for key = 1, keysToGet do
   local head = redis.pcall('GET', keys[key])
   if head and head.err then
     failure = not string.find(head.err, 'WRONGTYPE') and head.err or failure
-    head = true
+    head, metLongLog = true, true
   end
   heads[key] = head
 end
@@ -34,7 +34,7 @@ for slot = 1, keysToGet > 0 and 0 or slots > 0 and slots or 1 do
     if found == existing then break end
     local hasOtherType = not heads[key] and (existing == count or call('EXISTS', keys[key]) == 1)
     if hasOtherType then
-      heads[key] = true
+      heads[key], metLongLog = true, true
       found = found + 1
     end
   end
