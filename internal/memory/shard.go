@@ -23,22 +23,23 @@ type slot struct {
 
 // A shard is an open-addressed table of logs, with linear probing, under one lock.
 type shard struct {
-	// The first cache line holds all that a call on a known key needs.
-	mu sync.Mutex
-	// now is the latest time at which anything was done here.
-	now   int64
+	// Calls only read the first cache line. Apart from the lock, it lets a processor fetch a
+	// slot while it waits for the lock's line from another.
 	slots []slot
 	// bodies lies beside slots once any log here needs one. Apart, it leaves the
 	// slots free of pointers, and both can be fetched at once.
 	bodies []window.Body
+	// earliest is no later than any entry here, or noEntry.
+	earliest atomic.Int64
+	sweptAt  atomic.Int64
 
+	mu sync.Mutex
+	// now is the latest time at which anything was done here.
+	now   int64
 	count int
 	// moves counts the times that a call moved slots, which a sweep in progress
 	// must know.
 	moves uint64
-	// earliest is no later than any entry here, or noEntry.
-	earliest atomic.Int64
-	sweptAt  atomic.Int64
 	// sweeping is held for a whole sweep, and taken before mu.
 	sweeping sync.Mutex
 	// loose says that the shard was oversized when keys last left it.

@@ -13,10 +13,10 @@ func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room, oldest
 		l.dropNote()
 		r := l.run()
 		oldest = r.trim(cutoff)
-		if r.empty() {
-			oldest = now
-		}
 		room = limit - r.total() - cost
+		if r.empty() {
+			return room, now, room >= 0 && l.AppendInPlace(e)
+		}
 		return room, oldest, room >= 0 && r.add(e)
 	case formChain:
 		l.dropNote()
@@ -39,6 +39,10 @@ func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room, oldest
 // AppendInPlace is Append for an entry that needs no more memory. The log need not have a Body.
 func (l Log) AppendInPlace(e Entry) bool {
 	switch form := l.form(); {
+	case form == formRun && l.run().empty() && e.Units == 1 && e.ID == 0:
+		// The inline form is quicker. The run stays in the Body, in case it is needed again.
+		l.setInline(inline{units: 1, oldest: e.At})
+		return true
 	case form == formRun:
 		l.dropNote()
 		return l.run().add(e)
@@ -114,11 +118,15 @@ func (l Log) startChain(budget *Budget) bool {
 
 // startRun turns an inline log into a run.
 func (l Log) startRun(budget *Budget) bool {
-	granted := budget.Take(minRunBytes)
-	if !granted {
-		return false
+	if l.Body.p == nil {
+		granted := budget.Take(minRunBytes)
+		if !granted {
+			return false
+		}
+		l.Body.p = unsafe.Pointer(newRun(minRunBytes))
 	}
-	r := newRun(minRunBytes)
+	r := l.run()
+	*r = emptyRun(r.bytes())
 	l.eachInline(-1, r.add)
 	l.setBody(unsafe.Pointer(r), formRun)
 	return true
@@ -212,19 +220,26 @@ func (l Log) Shrink(budget *Budget) {
 		c.free(budget)
 		budget.Give(-int64(bytes))
 		l.setBody(unsafe.Pointer(r), formRun)
+	default:
+		l.freeBody(budget)
 	}
 }
 
 // Clear empties the log and gives back all its memory.
 func (l Log) Clear(budget *Budget) {
-	switch l.form() {
-	case formRun:
+	l.freeBody(budget)
+	*l.Head = Head{}
+}
+
+func (l Log) freeBody(budget *Budget) {
+	if l.Body == nil || l.Body.p == nil {
+		return
+	}
+	if l.form() == formChain {
+		l.chain().free(budget)
+	} else {
 		budget.Give(int64(l.run().bytes()))
 		recycleRun(l.run())
-		*l.Body = Body{}
-	case formChain:
-		l.chain().free(budget)
-		*l.Body = Body{}
 	}
-	*l.Head = Head{}
+	*l.Body = Body{}
 }
