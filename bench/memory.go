@@ -26,6 +26,20 @@ func measureMemory() {
 	for _, size := range [][2]int{{700_000, 3}, {1_400_000, 3}, {1_000_000, 10}, {100_000, 100}, {1000, 10_000}, {100, 100_000}} {
 		printHeap(contenders[0], size[0], size[1])
 	}
+	for _, entries := range []int{1, 3} {
+		printHeap(contender{"rollcap, reserved", openReserving}, 1_000_000, entries)
+	}
+}
+
+// openReserving returns a limiter whose admissions are reservations that nobody refunds.
+func openReserving(limit int, window time.Duration) limiter {
+	l := must(rollcap.New(rollcap.Rule{Limit: limit, Window: window}))
+	reserve := func(key string) bool {
+		d, _, err := l.Reserve(ctx, key)
+		exitOn(err)
+		return d.Allowed
+	}
+	return limiter{allow: reserve, close: func() { exitOn(l.Close()) }}
 }
 
 // printHeap gives each contender keys of its own, as a server would: one that

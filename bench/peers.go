@@ -50,6 +50,16 @@ func comparePeers() {
 		group(flood, compareOn(flood, floodTrial()))
 	}
 	summarize("all cells", all)
+
+	// Between these sizes logs outgrow the processor's cache, and the peers' counters do not yet.
+	var busy []cellTimes
+	for _, s := range []spread{{"4k uniform", 4000, false}, {"25k uniform", 25_000, false}} {
+		name := s.name + ", " + allowedLong.name
+		if selected(name) {
+			busy = append(busy, compareOn(name, steadyTrial(s, allowedLong))...)
+		}
+	}
+	summarize("4k and 25k busy keys, apart", busy)
 	fmt.Print("\n", summary)
 }
 

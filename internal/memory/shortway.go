@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap/internal/decision"
+	"github.com/rollcap/rollcap/internal/window"
 	"github.com/rollcap/rollcap/store"
 )
 
@@ -20,7 +21,8 @@ const (
 
 // SpendOne is a short way round Decide for the commonest call: a spend on a ledger's only
 // rule, at its own limit and the clock's time. ban is the check of the rule's bans, without its
-// key, or nil. It leaves a ban that is due, and a lack of memory, to Decide.
+// key, or nil. It leaves to Decide a ban that is due, a banned key whose log must be
+// searched, and a lack of memory.
 //
 // It takes about a third off the time of Allow. It reads the clock and locks the shard
 // itself, because calling readClock and table.lock would add 5%.
@@ -48,47 +50,50 @@ func (l *Ledger) SpendOne(key string, cost int64, ban *store.Check) (v store.Ver
 
 	slot, head := sh.find(digest)
 	_, wait, sure := head.JudgeFromHead(now, rule.window, rule.limit, cost)
+	recorded := false
 	switch {
-	case !known:
-	case sure && (banLeft > 0 || wait > 0 && ban == nil):
-		v.Wait = max(wait, banLeft)
-		v.NextFree, outcome = v.Wait, Decided
-		if banLeft > 0 {
-			outcome = Banned
-		}
+	case !known, banLeft > 0 && !sure:
 	case banLeft > 0:
+		wait = max(wait, banLeft)
+		v, outcome = store.Verdict{Wait: wait, NextFree: wait}, Banned
+	case sure && wait > 0 && ban == nil:
+		v, outcome = store.Verdict{Wait: wait, NextFree: wait}, Decided
+	case head == &emptyHead && sure && wait == 0:
+		v = store.Verdict{Room: rule.limit - cost, NextFree: rule.window}
+		recorded = sh.append(digest, slot, head, window.Entry{At: now, Units: cost}, t.budget)
 	default:
 		if head != &emptyHead && t.retention.Load() == rule.window {
-			room, oldest, recorded := sh.logAt(slot, head).Slide(now, rule.window, rule.limit, cost, t.budget)
-			if recorded {
-				sh.mu.Unlock()
-				return store.Verdict{Room: room, NextFree: oldest + rule.window - now}, Decided
-			}
+			room, oldest, slid := sh.logAt(slot, head).Slide(now, rule.window, rule.limit, cost, t.budget)
+			v, recorded = store.Verdict{Room: room, NextFree: oldest + rule.window - now}, slid
 		}
-		return lockedLog{rule, sh, digest}.spendAndUnlock(cost, ban != nil)
+		if !recorded {
+			v, outcome = lockedLog{rule, sh, digest}.spend(now, cost, ban != nil)
+		}
 	}
+	if recorded {
+		outcome = Decided
+	}
+	filled := sh.takeFilled()
 	sh.mu.Unlock()
+	if filled {
+		t.relieve(sh)
+	}
 	return v, outcome
 }
 
-// spendAndUnlock ends SpendOne for a log that is new, must grow, or must be searched.
-func (l lockedLog) spendAndUnlock(cost int64, hasBans bool) (v store.Verdict, outcome Outcome) {
-	now, limit := l.shard.now, l.rule.limit
-	v.Room, v.Wait = l.Judge(now, limit, cost)
+// spend is SpendOne for a log that must grow or be searched.
+func (l lockedLog) spend(now, cost int64, hasBans bool) (v store.Verdict, outcome Outcome) {
+	v.Room, v.Wait = l.Judge(now, l.rule.limit, cost)
 	decided := !hasBans
 	if v.Wait == 0 {
 		decided = l.Append(now, cost, 0, false)
 		v.Room -= cost
 	}
-	if decided {
-		v.NextFree, outcome = l.NextFree(now, limit, v.Room), Decided
+	if !decided {
+		return v, Undecided
 	}
-	filled := l.shard.takeFilled()
-	l.shard.mu.Unlock()
-	if filled {
-		l.rule.table.relieve(l.shard)
-	}
-	return v, outcome
+	v.NextFree = l.NextFree(now, l.rule.limit, v.Room)
+	return v, Decided
 }
 
 // banLeft returns how long a key's ban still lasts, at a time that is no earlier than now. It

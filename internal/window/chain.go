@@ -11,15 +11,18 @@ import (
 //
 // Front is empty only if the whole chain is.
 type chain struct {
-	middle *node
+	// What every call needs is in the first cache line.
+	front, back runHeader
+	middle      *node
 	// middleUnits repeats the tree's total, so that ordinary calls need not go to its root.
 	middleUnits int64
+
+	frontSpace, backSpace fullSpace
 	// hasIDs says that some entry has had an id.
-	hasIDs      bool
-	front, back fullRun
+	hasIDs bool
 }
 
-const chainBytes = 512 // as the allocator rounds it
+const chainBytes = 448 // as the allocator rounds it
 
 var _ [chainBytes - unsafe.Sizeof(chain{})]byte
 
@@ -27,12 +30,15 @@ var spareChains = sync.Pool{New: func() any { return new(chain) }}
 
 // newChain returns a chain with the entries of a run. It needs chainBytes to have been taken
 // from the budget.
-func newChain(from *fullRun) *chain {
+func newChain(from run) *chain {
 	c := spareChains.Get().(*chain)
-	c.front, c.hasIDs = *from, from.lastID() != 0
-	c.back.run = emptyRun(maxRunBytes)
+	c.front, c.back, c.hasIDs = emptyHeader(maxRunBytes), emptyHeader(maxRunBytes), from.lastID() != 0
+	from.copyTo(c.frontRun())
 	return c
 }
+
+func (c *chain) frontRun() run { return run{&c.front, &c.frontSpace[0]} }
+func (c *chain) backRun() run  { return run{&c.back, &c.backSpace[0]} }
 
 func (c *chain) total() int64 { return c.front.total() + c.middleUnits + c.back.total() }
 
@@ -40,35 +46,35 @@ func (c *chain) setMiddle(middle *node) { c.middle, c.middleUnits = middle, midd
 
 func (c *chain) unitsThrough(cutoff int64) int64 {
 	if c.front.newest > cutoff {
-		return c.front.unitsThrough(cutoff)
+		return c.frontRun().unitsThrough(cutoff)
 	}
-	return c.front.total() + c.middle.unitsThrough(cutoff) + c.back.unitsThrough(cutoff)
+	return c.front.total() + c.middle.unitsThrough(cutoff) + c.backRun().unitsThrough(cutoff)
 }
 
 func (c *chain) timeOfUnit(nth int64) int64 {
 	switch front := c.front.total(); {
 	case nth <= front:
-		return c.front.timeOfUnit(nth)
+		return c.frontRun().timeOfUnit(nth)
 	case nth <= front+c.middleUnits:
 		return c.middle.timeOfUnit(nth - front)
 	default:
-		return c.back.timeOfUnit(nth - front - c.middleUnits)
+		return c.backRun().timeOfUnit(nth - front - c.middleUnits)
 	}
 }
 
 func (c *chain) each(cutoff int64, yield func(Entry) bool) (more bool) {
-	return c.front.each(cutoff, yield) && c.middle.each(cutoff, yield) && c.back.each(cutoff, yield)
+	return c.frontRun().each(cutoff, yield) && c.middle.each(cutoff, yield) && c.backRun().each(cutoff, yield)
 }
 
 // trim is [run.trim].
 func (c *chain) trim(cutoff int64, budget *Budget) (oldest int64) {
-	oldest = c.front.trim(cutoff)
+	oldest = c.frontRun().trim(cutoff)
 	for c.front.empty() && c.total() > 0 {
 		c.refill(budget)
 		if c.front.newest <= cutoff {
 			c.setMiddle(c.middle.dropThrough(cutoff, budget))
 		}
-		oldest = c.front.trim(cutoff)
+		oldest = c.frontRun().trim(cutoff)
 	}
 	return oldest
 }
@@ -76,21 +82,21 @@ func (c *chain) trim(cutoff int64, budget *Budget) (oldest int64) {
 // refill replaces an empty front with the oldest run after it.
 func (c *chain) refill(budget *Budget) {
 	if c.middle == nil {
-		c.front, c.back.run = c.back, emptyRun(maxRunBytes)
+		c.front, c.frontSpace, c.back = c.back, c.backSpace, emptyHeader(maxRunBytes)
 		return
 	}
 	oldest, rest := c.middle.popOldest()
-	c.front = oldest.fullRun
+	c.front, c.frontSpace = oldest.runHeader, oldest.space
 	c.setMiddle(rest)
 	oldest.free(budget)
 }
 
 // newestRun returns the run that takes new entries.
-func (c *chain) newestRun() *run {
+func (c *chain) newestRun() run {
 	if c.front.empty() {
-		return &c.front.run
+		return c.frontRun()
 	}
-	return &c.back.run
+	return c.backRun()
 }
 
 // add records an entry if that needs no more memory.
@@ -109,32 +115,32 @@ func (c *chain) grow(budget *Budget) bool {
 	}
 	var lastID uint64
 	if c.hasIDs {
-		lastID = c.back.lastID()
+		lastID = c.backRun().lastID()
 	}
-	c.setMiddle(join(c.middle, newNode(&c.back, lastID)))
-	c.back.run = emptyRun(maxRunBytes)
+	c.setMiddle(join(c.middle, newNode(c.back, &c.backSpace, lastID)))
+	c.back = emptyHeader(maxRunBytes)
 	return true
 }
 
 // undo is [run.undo].
 func (c *chain) undo(units int64) {
 	if c.back.empty() {
-		c.front.undo(units)
+		c.frontRun().undo(units)
 	} else {
-		c.back.undo(units)
+		c.backRun().undo(units)
 	}
 }
 
 // refund is [run.refund].
 func (c *chain) refund(id uint64, budget *Budget) Entry {
-	e := c.back.refund(id)
+	e := c.backRun().refund(id)
 	if e.Units == 0 {
 		var middle *node
 		middle, e = c.middle.refund(id, budget)
 		c.setMiddle(middle)
 	}
 	if e.Units == 0 {
-		e = c.front.refund(id)
+		e = c.frontRun().refund(id)
 	}
 	if c.front.empty() {
 		c.refill(budget)

@@ -27,7 +27,8 @@ type Head struct {
 }
 
 // A Body is the rest of a log. It is one word, not an interface, because a table
-// has one for every slot. The Head's form says what it points to.
+// has one for every slot. The Head's form says what it points to. An inline log may
+// keep an unused run there.
 type Body struct{ p unsafe.Pointer }
 
 // A Log joins a Head to its Body. Body may be nil while the log is inline.
@@ -74,7 +75,7 @@ func (h *Head) dropNote() {
 	}
 }
 
-func (l Log) run() *run { return (*run)(l.Body.p) }
+func (l Log) run() run { return runAt(l.Body.p) }
 
 func (l Log) chain() *chain { return (*chain)(l.Body.p) }
 
@@ -99,7 +100,7 @@ func (l Log) Summary() Summary {
 	case l.form() == formRun:
 		return Summary{l.run().oldest(), l.run().total()}
 	default:
-		return Summary{l.chain().front.oldest(), l.chain().total()}
+		return Summary{l.chain().frontRun().oldest(), l.chain().total()}
 	}
 }
 

@@ -194,6 +194,9 @@ func footprint(log Log) int64 {
 		walk(c.middle, 1, func(*node, int) { bytes += nodeBytes })
 		return bytes
 	default:
+		if log.Body.p != nil {
+			return int64(log.run().bytes())
+		}
 		return 0
 	}
 }

@@ -22,14 +22,20 @@ func runSizeIndex(bytes int) int {
 // runBytesFor returns the size of a run that so many bytes of records would half fill.
 func runBytesFor(used int) int { return runSizes[runSizeIndex(runHeaderBytes+2*used+wordBytes)] }
 
-// newRun returns an empty run of a size that has been taken from the budget.
-func newRun(bytes int) *run {
-	r, found := spareRuns[runSizeIndex(bytes)].Get().(*run)
+// newRun returns an empty run, with its space after its header. It needs so many bytes to have
+// been taken from the budget.
+func newRun(bytes int) run {
+	header, found := spareRuns[runSizeIndex(bytes)].Get().(*runHeader)
 	if !found {
-		r = (*run)(unsafe.Pointer(&make([]uint64, bytes/wordBytes)[0]))
+		header = (*runHeader)(unsafe.Pointer(&make([]uint64, bytes/wordBytes)[0]))
 	}
-	*r = emptyRun(bytes)
-	return r
+	*header = emptyHeader(bytes)
+	return runAt(unsafe.Pointer(header))
 }
 
-func recycleRun(r *run) { spareRuns[runSizeIndex(r.bytes())].Put(r) }
+// runAt returns a run from newRun, given its header.
+func runAt(header unsafe.Pointer) run {
+	return run{(*runHeader)(header), (*byte)(unsafe.Add(header, runHeaderBytes))}
+}
+
+func recycleRun(r run) { spareRuns[runSizeIndex(r.bytes())].Put(r.runHeader) }

@@ -1,7 +1,7 @@
 package window
 
 import (
-	"math/rand/v2"
+	"hash/maphash"
 	"sync"
 	"unsafe"
 )
@@ -14,8 +14,8 @@ type node struct {
 	sum          totals
 	// ownLastID is the highest id that the node's own run has had, or 0.
 	ownLastID uint64
-	priority  uint64
-	fullRun
+	runHeader
+	space fullSpace
 }
 
 type totals struct {
@@ -29,18 +29,23 @@ func (t totals) plus(other totals) totals {
 
 func (t totals) bytes() int64 { return t.nodes * nodeBytes }
 
-const nodeBytes = 320 // as the allocator rounds it
-
-var _ [nodeBytes - unsafe.Sizeof(node{})]byte
+const nodeBytes = int64(unsafe.Sizeof(node{}))
 
 var spareNodes = sync.Pool{New: func() any { return new(node) }}
 
 // newNode returns a node with a copy of a run. It needs nodeBytes to have been taken from the budget.
-func newNode(r *fullRun, lastID uint64) *node {
+func newNode(header runHeader, space *fullSpace, lastID uint64) *node {
 	n := spareNodes.Get().(*node)
-	n.fullRun, n.ownLastID, n.priority = *r, lastID, rand.Uint64()
+	n.runHeader, n.space, n.ownLastID = header, *space, lastID
 	return n.resum()
 }
+
+func (n *node) run() run { return run{&n.runHeader, &n.space[0]} }
+
+var prioritySeed = maphash.MakeSeed()
+
+// priority is random, and takes no memory.
+func (n *node) priority() uint64 { return maphash.Comparable(prioritySeed, n) }
 
 // free disposes of the node but not of its children.
 func (n *node) free(budget *Budget) {
@@ -70,7 +75,7 @@ func join(older, newer *node) *node {
 		return older
 	}
 	sum := older.sum.plus(newer.sum)
-	if older.priority > newer.priority {
+	if older.priority() > newer.priority() {
 		older.sum, older.newer = sum, join(older.newer, newer)
 		return older
 	}
@@ -105,11 +110,11 @@ func (n *node) dropThrough(cutoff int64, budget *Budget) *node {
 
 func (n *node) unitsThrough(cutoff int64) (units int64) {
 	for n != nil {
-		if n.oldest() > cutoff {
+		if n.run().oldest() > cutoff {
 			n = n.older
 			continue
 		}
-		units += n.older.totals().units + n.run.unitsThrough(cutoff)
+		units += n.older.totals().units + n.run().unitsThrough(cutoff)
 		n = n.newer
 	}
 	return units
@@ -122,7 +127,7 @@ func (n *node) timeOfUnit(nth int64) int64 {
 		case nth <= older:
 			n = n.older
 		case nth <= older+here:
-			return n.run.timeOfUnit(nth - older)
+			return n.run().timeOfUnit(nth - older)
 		default:
 			n, nth = n.newer, nth-older-here
 		}
@@ -133,8 +138,8 @@ func (n *node) each(cutoff int64, yield func(Entry) bool) bool {
 	if n == nil {
 		return true
 	}
-	more := n.oldest() <= cutoff || n.older.each(cutoff, yield)
-	more = more && (n.newest <= cutoff || n.run.each(cutoff, yield))
+	more := n.run().oldest() <= cutoff || n.older.each(cutoff, yield)
+	more = more && (n.newest <= cutoff || n.run().each(cutoff, yield))
 	return more && n.newer.each(cutoff, yield)
 }
 
@@ -146,7 +151,7 @@ func (n *node) refund(id uint64, budget *Budget) (_ *node, e Entry) {
 	case id <= n.older.totals().lastID:
 		n.older, e = n.older.refund(id, budget)
 	case id <= n.ownLastID:
-		e = n.run.refund(id)
+		e = n.run().refund(id)
 	default:
 		n.newer, e = n.newer.refund(id, budget)
 	}
