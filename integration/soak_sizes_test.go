@@ -39,7 +39,7 @@ func (s *soak) measure() []size {
 	sizes := []size{
 		{"rollcap's private memory, KiB", privateMemory(instance.PID()), 2048},
 		{"rollcap's heap goal, KiB", metric("go_memstats_next_gc_bytes") / 1024, 0},
-		{"rollcap's goroutines", metric("go_goroutines"), 50},
+		{"rollcap's goroutines", metric("go_goroutines"), 2 * crowdSize}, // a batch may be under way
 		{"rollcap's open files", metric("process_open_fds"), 20},
 		{"rollcap's folder, KiB", folderSize(instance.dir), 256},
 	}

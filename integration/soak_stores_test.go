@@ -22,7 +22,7 @@ type soakStore struct {
 	instances int
 	// forgets is set if the counts end with the instance.
 	forgets bool
-	// pass lets time pass between two events.
+	// pass lets time pass, in which a cluster goes on moving its slots.
 	pass func(time.Duration)
 	// stall has the store take no writes for stallTime.
 	stall func(*consoleServer)
@@ -98,12 +98,13 @@ func soakCluster(t *testing.T) soakStore {
 	cluster := redistest.StartCluster(t, rewriteSoon)
 	var migration *redistest.Migration
 	var turn, moved int
+	var began time.Time
 	moveNextSlot := func() {
 		if migration != nil {
 			migration.Finish()
 			migration, moved = nil, moved+1
 		}
-		turn++
+		turn, began = turn+1, time.Now()
 		from, to := cluster.Shards[turn%len(cluster.Shards)], cluster.Shards[(turn+1)%len(cluster.Shards)]
 		key, err := from.Client.RandomKey(t.Context()).Result()
 		if err != nil {
@@ -115,9 +116,10 @@ func soakCluster(t *testing.T) soakStore {
 	}
 	store := soakRedis(t, cluster.Shards...)
 	store.pass = func(length time.Duration) {
-		moveNextSlot()
-		for began := time.Now(); time.Since(began) < length; time.Sleep(100 * time.Millisecond) {
-			if migration != nil {
+		for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(pollTime) {
+			if migration == nil || time.Since(began) > 2*time.Second {
+				moveNextSlot()
+			} else {
 				migration.Move(5)
 			}
 		}

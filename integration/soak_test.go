@@ -25,6 +25,7 @@ const (
 	betweenEvents = 1500 * time.Millisecond
 	// stallTime is longer than the store's timeout.
 	stallTime = 1500 * time.Millisecond
+	pollTime  = 100 * time.Millisecond
 	// overtime is how long a soak may go on to reach every limit.
 	overtime = 2 * time.Minute
 )
@@ -156,7 +157,7 @@ func (s *soak) override(limit int) {
 		body = map[string]any{"fields": fields, "limit": nil}
 	}
 	inForce := s.record.changeLimit(planRule, limit)
-	testkit.Eventually(s.t, "the override", func() error {
+	s.await("the override", func() error {
 		reply := s.client.post(s.t.Context(), 0, planRule.policy+"/override", body)
 		// A lift is a 400 if the override has already gone.
 		if reply.status != http.StatusOK && reply.status != http.StatusBadRequest {
@@ -171,11 +172,10 @@ func (s *soak) override(limit int) {
 // awaitLimit waits until every instance judges by a limit.
 func (s *soak) awaitLimit(rule *soakRule, fields fieldValues, limit int) {
 	for i, instance := range s.instances {
-		testkit.Eventually(s.t, fmt.Sprintf("a limit of %d in %v", limit, rule), func() error {
+		s.await(fmt.Sprintf("a limit of %d in %v", limit, rule), func() error {
 			reply := s.client.post(s.t.Context(), i, rule.policy+"/peek", soakRequest{Fields: fields, Explain: true})
 			if !slices.ContainsFunc(reply.Rules, func(r ruleUsage) bool { return r.Name == rule.name && r.Limit == limit }) {
-				time.Sleep(100 * time.Millisecond)
-				return fmt.Errorf("%+v\n%s", reply, instance.Output())
+				return fmt.Errorf("%+v\n%s", reply, notableLog(instance))
 			}
 			return nil
 		})
@@ -184,15 +184,30 @@ func (s *soak) awaitLimit(rule *soakRule, fields fieldValues, limit int) {
 
 func (s *soak) awaitReadiness() {
 	for _, instance := range s.instances {
-		testkit.Eventually(s.t, "readiness", func() error {
+		s.await("readiness", func() error {
 			status, reply := instance.send(http.MethodGet, "/readyz", nil, http.Header{})
 			if status != http.StatusOK {
-				time.Sleep(100 * time.Millisecond)
-				return fmt.Errorf("%s\n%s", reply, instance.Output())
+				return fmt.Errorf("%s\n%s", reply, notableLog(instance))
 			}
 			return nil
 		})
 	}
+}
+
+func (s *soak) await(what string, try func() error) {
+	testkit.Eventually(s.t, what, func() error {
+		err := try()
+		if err != nil {
+			s.store.pass(pollTime)
+		}
+		return err
+	})
+}
+
+// notableLog returns the end of an instance's log, without the lines of single requests.
+func notableLog(instance *consoleServer) string {
+	lines := slices.DeleteFunc(strings.Split(instance.Output(), "\n"), func(line string) bool { return strings.Contains(line, "request not judged") })
+	return strings.Join(lines[max(0, len(lines)-10):], "\n")
 }
 
 func (s *soak) report() {

@@ -24,6 +24,7 @@ const (
 
 const (
 	planAccount  = "acme"
+	crowdSize    = 40
 	ledgerLimit  = 1000
 	ledgerWindow = 20 * time.Second
 )
@@ -165,7 +166,7 @@ func (c *soakCaller) useDay() {
 // bringCrowd sends keys and ids that never come again, which the store must reclaim.
 func (c *soakCaller) bringCrowd() {
 	c.pause(250 * time.Millisecond)
-	requests := make([]soakRequest, 40)
+	requests := make([]soakRequest, crowdSize)
 	for i := range requests {
 		requests[i] = soakRequest{Fields: fieldValues{"user": c.newName()}, ID: c.newName()}
 	}
@@ -221,8 +222,14 @@ func (c *soakCaller) guessPasswords() {
 			c.pause(200 * time.Millisecond)
 			return // which ban is next is unknown
 		}
-		if !ban.Banned || ban.RetryAfterMS != length.Milliseconds() {
-			c.record.addFault("the refusal of %v should have started a ban of %v: %+v", ban.span, length, ban)
+		if !ban.Banned {
+			c.record.count("refusals without a ban", 1) // a cluster can fail between the two
+			return
+		}
+		// A call that had timed out may have started the ban a little earlier.
+		wait := time.Duration(ban.RetryAfterMS) * time.Millisecond
+		if wait > length || wait <= length-time.Second {
+			c.record.addFault("the refusal of %v started a ban of %v, want %v", ban.span, wait, length)
 			return
 		}
 		next := ban
@@ -233,7 +240,7 @@ func (c *soakCaller) guessPasswords() {
 		if !next.Allowed || c.record.mayHaveForgotten(began) {
 			return
 		}
-		if next.answered < ban.sent+length-clockSlack {
+		if next.answered < ban.sent+wait-clockSlack {
 			c.record.addFault("the ban of %v, from %v, let in the request of %v", length, ban.span, next.span)
 			return
 		}
