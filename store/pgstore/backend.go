@@ -9,13 +9,12 @@ import (
 	"github.com/rollcap/rollcap/store/internal/remote"
 )
 
-const (
-	// maxLogs bounds a transaction's locks. By default the server's lock table has
-	// room for 64 of them for each connection that it allows.
-	maxLogs = 128
-	// maxUnexplained bounds a batch's retries after conflicts whose cause was not found.
-	maxUnexplained = 16
-)
+// maxUnexplained bounds a batch's retries after conflicts whose cause was not found.
+const maxUnexplained = 16
+
+// maxLogs bounds a transaction's locks, given the size of the server's lock table. The
+// lower bound is for its default size, and the higher adds a fifth to the rate with 16 rules.
+func maxLogs(lockTable int) int { return min(max(lockTable/50, 128), 256) }
 
 // A backend implements [remote.Backend].
 type backend struct {
@@ -34,7 +33,7 @@ func newBackend(db *database, clock func() time.Time, punctual bool) *backend {
 	// A transaction costs the server as much as twenty logs, so only a full one is
 	// worth running beside another. With 16 rules, the spare lanes add half to the rate.
 	// Without Punctual, a lone caller gets a quarter fewer refusals a second.
-	b.queue = batch.New(batch.Config[*remote.Request]{Flush: b.flush, Timeout: db.timeout, SpareLanes: 2, MaxWeight: maxLogs, Punctual: punctual})
+	b.queue = batch.New(batch.Config[*remote.Request]{Flush: b.flush, Timeout: db.timeout, SpareLanes: 2, MaxWeight: maxLogs(db.lockTable), Punctual: punctual})
 	return b
 }
 

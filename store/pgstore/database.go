@@ -30,6 +30,8 @@ const beginSQL = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 type database struct {
 	pool    *pgxpool.Pool
 	timeout time.Duration
+	// lockTable is how many locks the server had room for when the store was opened.
+	lockTable int
 	// mayPrepare says that the pool's connections may be direct.
 	mayPrepare atomic.Bool
 	longLogs   longLogs

@@ -196,3 +196,22 @@ func TestAFullLockTableFailsNoCall(t *testing.T) {
 	END $$`)
 	spendOnOthers(t, l)
 }
+
+func TestTransactionsGrowWithTheLockTable(t *testing.T) {
+	t.Parallel()
+	for setting, most := range map[string]string{"64": "128", "100": "200", "1000": "256"} {
+		t.Run(setting, func(t *testing.T) {
+			server := startServer(t, "max_connections=100", "max_locks_per_transaction="+setting)
+			l := hourly(t, open(t, server.URL, longTimeout), 1)
+			// Callers gather while a transaction sleeps.
+			server.SQL(`CREATE FUNCTION nap() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END';
+				CREATE TRIGGER nap BEFORE INSERT ON rollcap_logs EXECUTE FUNCTION nap()`)
+			var callers sync.WaitGroup
+			for i := range 1500 {
+				callers.Go(func() { reserve(t, l, fmt.Sprint(i)) })
+			}
+			callers.Wait()
+			expectSQL(t, server, "SELECT max(count) FROM (SELECT count(*) FROM rollcap_logs GROUP BY xmin::text) batches", most)
+		})
+	}
+}

@@ -56,12 +56,14 @@ func (s *session) checkRole(ctx context.Context) error {
 // been set to risk all its data.
 func (s *session) checkServer(ctx context.Context, logger *slog.Logger) error {
 	// rollcap_lock fails on a server that is read-only, even if it is given no log.
-	rows, err := s.send(ctx, "SELECT current_setting('fsync'); CALL rollcap_lock("+timeoutLiteral(maintenanceTimeout)+", '{}', '{}', '{}', '{}')")
+	rows, err := s.send(ctx, `SELECT current_setting('fsync'), current_setting('max_locks_per_transaction')::bigint * current_setting('max_connections')::bigint;
+		CALL rollcap_lock(`+timeoutLiteral(maintenanceTimeout)+", '{}', '{}', '{}', '{}')")
 	if err != nil {
 		return err
 	}
 	if string(rows[0][0]) == "off" {
 		cmp.Or(logger, slog.Default()).WarnContext(ctx, "rollcap: PostgreSQL has fsync off, so a crash of its machine can lose counts")
 	}
+	s.db.lockTable = int(rows[0].number(1))
 	return nil
 }
