@@ -65,6 +65,12 @@ func (b *backend) close() {
 // Only a transaction that the server says it has rolled back is repeated, so a write
 // whose reply is lost counts once or not at all.
 func (b *backend) flush(ctx context.Context, jobs []*job) error {
+	if len(jobs) == 1 {
+		done, err := b.doLone(ctx, jobs[0])
+		if done || err != nil {
+			return err
+		}
+	}
 	unexplained := 0
 	for {
 		jobs = b.foreignLocks.dropBlocked(jobs)
@@ -82,8 +88,7 @@ func (b *backend) flush(ctx context.Context, jobs []*job) error {
 			return nil
 		}
 		if sqlState(err) == codeNoStatement && tx.session != nil && tx.direct != nil {
-			b.db.mayPrepare.Store(false) // a pooler has passed for a server
-			continue
+			continue // with the routines
 		}
 		if !isConflict(err) || unexplained == maxUnexplained {
 			return err

@@ -24,6 +24,9 @@ func (tx *transaction) commit(ctx context.Context) error {
 	}
 	w.addStatements(&m)
 	m.add(commitStatement, nil)
+	if len(tx.logs) == 1 {
+		tx.db.recent.noteSaved(tx.logs[0])
+	}
 	return m.send(ctx)
 }
 

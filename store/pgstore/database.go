@@ -34,7 +34,7 @@ type database struct {
 	lockTable int
 	// mayPrepare says that the pool's connections may be direct.
 	mayPrepare atomic.Bool
-	longLogs   longLogs
+	recent     recentLogs
 
 	mu     sync.Mutex
 	closed bool
@@ -68,6 +68,15 @@ func (db *database) checkReachable(ctx context.Context) error {
 	return err
 }
 
+// acquire takes a connection, which may be dead. Unless it fails, the session must be ended.
+func (db *database) acquire(ctx context.Context) (*session, error) {
+	conn, err := db.pool.Acquire(ctx)
+	if err != nil {
+		return nil, storeError(err)
+	}
+	return &session{db: db, conn: conn}, nil
+}
+
 // openSession is openSessionWith for a simple query.
 func (db *database) openSession(ctx context.Context, sql string) (s *session, rows []row, err error) {
 	s, err = db.openSessionWith(ctx, func(s *session) (err error) {
@@ -82,16 +91,15 @@ func (db *database) openSession(ctx context.Context, sql string) (s *session, ro
 // fails, the session must be ended.
 func (db *database) openSessionWith(ctx context.Context, first func(*session) error) (*session, error) {
 	for tries := int32(0); ; tries++ {
-		conn, err := db.pool.Acquire(ctx)
+		s, err := db.acquire(ctx)
 		if err != nil {
-			return nil, storeError(err)
+			return nil, err
 		}
-		s := &session{db: db, conn: conn}
 		err = first(s)
 		if err == nil {
 			return s, nil
 		}
-		dead := sqlState(err) == "" || conn.Conn().IsClosed()
+		dead := sqlState(err) == "" || s.conn.Conn().IsClosed()
 		s.end(ctx)
 		if !dead || ctx.Err() != nil || tries >= db.pool.Stat().MaxConns() {
 			return nil, err

@@ -3,6 +3,7 @@ package pgstore
 import (
 	"context"
 	"fmt"
+	"time"
 )
 
 // A directConn is what the store knows of a direct connection: one of its own pool that
@@ -10,13 +11,20 @@ import (
 // prepared statements, which halve the server's work for a lone caller.
 type directConn struct {
 	prepared map[*statement]bool
+	// serverTime is the time that the last transaction read, and askedAt is when it was sent.
+	serverTime int64
+	askedAt    time.Time
 }
 
+// directKey is where a connection's custom data has its *directConn, which is nil if it is not direct.
+const directKey = "rollcap"
+
 // directSettings applies only if the server's process is the one that the connection was
-// told of, since a pooler makes up a process id. The timeouts are the usual ones of a
+// told of, since a pooler makes up a process id. The first three are the usual ones of a
 // transaction. The planner's settings are those of the routines, and schema.sql explains them.
 const directSettings = `SELECT set_config(name, value, false) FROM (VALUES
 		('lock_timeout', %s), ('idle_in_transaction_session_timeout', %s),
+		('default_transaction_isolation', 'read committed'),
 		('plan_cache_mode', 'force_generic_plan'), ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('jit', 'off')
 	) settings (name, value) WHERE pg_backend_pid() = %d`
 
@@ -25,9 +33,8 @@ func (s *session) findDirect(ctx context.Context) error {
 	if !s.db.mayPrepare.Load() {
 		return nil
 	}
-	const key = "rollcap"
 	conn := s.conn.Conn().PgConn()
-	direct, asked := conn.CustomData()[key].(*directConn)
+	direct, asked := conn.CustomData()[directKey].(*directConn)
 	if !asked {
 		rows, err := s.send(ctx, fmt.Sprintf(directSettings, timeoutLiteral(s.db.shortLockWait()), timeoutLiteral(s.db.timeout), conn.PID()))
 		if err != nil {
@@ -36,8 +43,29 @@ func (s *session) findDirect(ctx context.Context) error {
 		if len(rows) > 0 {
 			direct = &directConn{prepared: map[*statement]bool{}}
 		}
-		conn.CustomData()[key] = direct
+		conn.CustomData()[directKey] = direct
 	}
 	s.direct = direct
 	return nil
+}
+
+// trustedFor is how long a connection can be idle with little risk that a firewall has dropped it.
+const trustedFor = time.Minute
+
+// findLiveDirect is findDirect for a first message that cannot be repeated. It reports whether
+// the connection is direct, has lately done a transaction, and has not been closed since.
+func (s *session) findLiveDirect() bool {
+	conn := s.conn.Conn().PgConn()
+	direct, _ := conn.CustomData()[directKey].(*directConn)
+	if direct == nil || time.Since(direct.askedAt) > trustedFor || !isQuiet(conn.Conn()) {
+		return false
+	}
+	s.direct = direct
+	s.identifyServer()
+	return true
+}
+
+// identifyServer lets discard find the process of a direct connection.
+func (s *session) identifyServer() {
+	s.serverPID, s.startedBy = int64(s.conn.Conn().PgConn().PID()), s.direct.serverTime
 }

@@ -8,6 +8,6 @@
 //
 // To read the code, start at backend.go. It gathers calls into a transaction, which
 // locks and reads their logs (read.go), judges and changes them in Go (apply.go
-// and decide.go) and writes them back (commit.go). The tables are in schema.sql, and
-// the SQL of a transaction is in statements.go.
+// and decide.go) and writes them back (commit.go). A lone call may take a shorter way
+// (lone.go). The tables are in schema.sql, and the SQL of a transaction is in statements.go.
 package pgstore

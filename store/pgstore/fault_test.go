@@ -91,9 +91,10 @@ func aLostReplyCountsOnce(t *testing.T, settings string) {
 	}
 	expectAdmitted(t, l, "kai", 7)
 
-	// Nothing has been written when the first reply is lost, so the call goes on.
+	// Nothing has been written when the first reply is lost, so the call goes on. An id
+	// gives it a second log, and so keeps it from being done in one message.
 	losing("rollcap_lock", 1000)
-	expectAdmitted(t, l, "kai", 6)
+	expectAdmitted(t, l.WithID("id"), "kai", 6)
 	if relay.Lost() != 3 {
 		t.Errorf("%d replies were lost, want 3", relay.Lost())
 	}

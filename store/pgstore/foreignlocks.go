@@ -123,6 +123,12 @@ func (f *foreignLocks) dropBlocked(jobs []*job) []*job {
 	return slices.DeleteFunc(slices.Clone(jobs), func(job *job) bool { return job.Err != nil })
 }
 
+func (f *foreignLocks) has(log logID) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.byLog[log] != nil
+}
+
 // setRowLocks tells each log of any lock on its rows.
 func (f *foreignLocks) setRowLocks(logs []*lockedLog) {
 	f.mu.Lock()

@@ -58,6 +58,9 @@ func (m *message) send(ctx context.Context) error {
 			read(r)
 		}
 	})
+	if sqlState(err) == codeNoStatement {
+		m.session.db.mayPrepare.Store(false) // a pooler has passed for a server
+	}
 	if err != nil {
 		return err
 	}

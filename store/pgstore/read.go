@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -28,6 +28,7 @@ func (tx *transaction) lockByRoutine(ctx context.Context) error {
 // data. Each of its parts also has a height, an id and a leaf before the data.
 func (tx *transaction) loadRoutineAnswer(r row) {
 	tx.now, tx.serverPID = r.bigint(0), r.integer(1)
+	tx.startedBy = tx.now
 	for roots := words(r[2]); len(roots) > 0; {
 		tx.loadRoot(roots.nextLogID(), unhex(roots.next()))
 	}
@@ -42,32 +43,21 @@ var errReadOnly = &pgconn.PgError{Severity: "ERROR", Code: codeReadOnly, Message
 // lockDirectly locks and reads the logs on a direct connection. The parts of a long log
 // take a second message, unless the instance knew that it is long.
 func (tx *transaction) lockDirectly(ctx context.Context) error {
-	var readOnly bool
-	highs := bigints(tx.logs, (*lockedLog).high)
 	m := message{session: tx.session}
 	m.add(beginStatement, nil)
 	if tx.logWait != tx.db.shortLockWait() {
 		m.set("lock_timeout", milliseconds(tx.logWait))
 	}
+	highs := bigints(tx.logs, (*lockedLog).high)
 	m.add(lockLogs, nil, highs)
-	m.add(readRoots, func(r row) {
-		if r[0] != nil {
-			tx.loadRoot(logID{r.bigint(0), r.bigint(1)}, r[2])
-			return
-		}
-		readOnly, tx.now = r.bigint(1) == 1, r.unixMicros(2)
-	}, highs)
-	tx.askForParts(&m, tx.db.longLogs.has)
-	if err := m.send(ctx); err != nil {
+	tx.askForParts(&m, tx.db.recent.isLong)
+	now, err := m.sendWithRead(ctx, highs, tx.loadRoot)
+	if err != nil {
 		return err
 	}
-	if readOnly {
-		tx.broken = true // the next connection may reach the primary
-		return storeError(errReadOnly)
-	}
-	tx.serverPID = int64(tx.conn.Conn().PgConn().PID())
+	tx.now = now
 	for _, l := range tx.logs {
-		tx.db.longLogs.note(l)
+		tx.db.recent.noteLength(l)
 	}
 	m = message{session: tx.session}
 	tx.askForParts(&m, func(l *lockedLog) bool { return l.HasPages() && !l.partsAsked })
@@ -75,6 +65,31 @@ func (tx *transaction) lockDirectly(ctx context.Context) error {
 		return nil
 	}
 	return m.send(ctx)
+}
+
+// sendWithRead ends a message on a direct connection by reading roots, and then the time.
+// load must not keep its data.
+func (m *message) sendWithRead(ctx context.Context, highs column, load func(id logID, data []byte)) (now int64, err error) {
+	var readOnly bool
+	m.add(readRoots, func(r row) {
+		if r[0] != nil {
+			load(logID{r.bigint(0), r.bigint(1)}, r[2])
+			return
+		}
+		readOnly, now = r.bigint(1) == 1, r.unixMicros(2)
+	}, highs)
+	sentAt := time.Now()
+	if err := m.send(ctx); err != nil {
+		return 0, err
+	}
+	s := m.session
+	if readOnly {
+		s.broken = true // the next connection may reach the primary
+		return 0, storeError(errReadOnly)
+	}
+	s.direct.serverTime, s.direct.askedAt = now, sentAt
+	s.identifyServer()
+	return now, nil
 }
 
 // askForParts has a message read what rollcap_lock would add to some of the roots.
@@ -96,24 +111,6 @@ func (tx *transaction) askForParts(m *message, wanted func(*lockedLog) bool) {
 	refunds := slices.DeleteFunc(slices.Clone(tx.refunds), func(r refund) bool { return !slices.Contains(logs, r.log) })
 	if len(refunds) > 0 {
 		m.add(readRefunds, load, bigints(refunds, refund.high), bigints(refunds, refund.number))
-	}
-}
-
-// longLogs remembers some of the logs that had pages when they were last read. It only
-// saves a round trip, so it may be wrong.
-type longLogs [4096]atomic.Int64
-
-func (known *longLogs) slot(l *lockedLog) *atomic.Int64 {
-	return &known[uint64(l.id.low)%uint64(len(known))]
-}
-
-func (known *longLogs) has(l *lockedLog) bool { return known.slot(l).Load() == l.id.high }
-
-func (known *longLogs) note(l *lockedLog) {
-	if l.HasPages() {
-		known.slot(l).Store(l.id.high)
-	} else if l.partsAsked {
-		known.slot(l).Store(0)
 	}
 }
 

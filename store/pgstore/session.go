@@ -18,9 +18,9 @@ type session struct {
 	// direct is set if a transaction has found the connection to be direct.
 	direct *directConn
 	// serverPID is the id of the server's process, which a pooler hides from the
-	// connection. lockedAt tells that process from a later one with the same id. Both
-	// are 0 until the session has taken locks.
-	serverPID, lockedAt int64
+	// connection. It had started by the server's time startedBy, which tells it from a
+	// later one with the same id. Both are 0 in a session that takes no locks.
+	serverPID, startedBy int64
 	// broken is set if the connection must not be used again.
 	broken bool
 }
@@ -129,6 +129,6 @@ func (s *session) discard() {
 		// A commit that waits for a lost standby does not notice its client leave.
 		// If this fails, the server is probably gone.
 		_, _ = s.db.execRepeatable(ctx, fmt.Sprintf(`SELECT pg_cancel_backend(pid) FROM pg_stat_activity
-			WHERE pid = %d AND wait_event = 'SyncRep' AND backend_start < to_timestamp(%d / 1e6)`, s.serverPID, s.lockedAt))
+			WHERE pid = %d AND wait_event = 'SyncRep' AND backend_start < to_timestamp(%d / 1e6)`, s.serverPID, s.startedBy))
 	})
 }

@@ -81,3 +81,28 @@ const insertRootsSQL = `
 	INSERT INTO rollcap_logs AS old (high, low, due, expires, floor, height, data)
 	SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::bigint[]), unnest($3::bigint[]),
 		unnest($4::bigint[]), unnest($5::smallint[]), unnest($6::bytea[])`
+
+// These store a [paged.Template] with the server's time in it, if the log has the root that was
+// expected: none, or $11. They return a row if they have. The clock is read after the
+// statement has taken its snapshot, as in readRoots, and only tests give $4 in its place.
+var (
+	addStamped = &statement{name: "rollcap_add_logs_stamped", sql: `
+		INSERT INTO rollcap_logs (high, low, due, expires, floor, height, data)
+		SELECT $1::bigint, $2::bigint, now + $3::bigint, now + $3, 0, 0, ` + stampedRootSQL + ` FROM ` + stampSQL + `
+		WHERE NOT EXISTS (SELECT FROM rollcap_logs WHERE high = $1 AND low = $2) RETURNING height`}
+	putStamped = &statement{name: "rollcap_put_logs_stamped", sql: `
+		UPDATE rollcap_logs SET expires = greatest(expires, now + $3::bigint), data = ` + stampedRootSQL + ` FROM ` + stampSQL + `
+		WHERE high = $1::bigint AND low = $2::bigint AND data = $11::bytea RETURNING height`}
+)
+
+// stampSQL has the time and the bits for the template's blanks, or no row if the time does not fit.
+const stampSQL = `(
+	SELECT now, (now & 16383)::integer AS whole, ((now - $7::bigint) & 16383)::integer AS gap
+	FROM (SELECT coalesce($4::bigint, rollcap_now()) AS now) clock WHERE now BETWEEN $5::bigint AND $6::bigint OFFSET 0) stamp`
+
+// stampedRootSQL fills the blanks of the body, and adds its CRC. set_byte keeps only the low 8 bits.
+const stampedRootSQL = `
+	set_byte(set_byte(set_byte(set_byte($8::bytea, 1, whole | 128), 2, get_byte($8, 2) | (whole >> 7)),
+		$9::integer, gap | 128), $9 + 1, get_byte($8, $9 + 1) | (gap >> 7))
+	|| int4send((substring($10::varbit, (whole & 127) * 32 + 1, 32) # substring($10, (whole >> 7) * 32 + 4097, 32)
+		# substring($10, (gap & 127) * 32 + 8193, 32) # substring($10, (gap >> 7) * 32 + 12289, 32))::integer)`

@@ -66,7 +66,7 @@ func (tx *transaction) log(log *remote.Log) *lockedLog { return tx.byID[idOf(log
 
 // begin locks and reads the logs. Unless it fails, the transaction must be ended.
 func (tx *transaction) begin(ctx context.Context, db *database) error {
-	s, err := db.openSessionWith(ctx, func(s *session) error {
+	_, err := db.openSessionWith(ctx, func(s *session) error {
 		if tx.session != nil {
 			tx.forgetReads()
 		}
@@ -79,11 +79,7 @@ func (tx *transaction) begin(ctx context.Context, db *database) error {
 		}
 		return tx.lockByRoutine(ctx)
 	})
-	if err != nil {
-		return err
-	}
-	s.lockedAt = tx.now
-	return nil
+	return err
 }
 
 // forgetReads drops what a connection had read before it died, and so lost its locks.

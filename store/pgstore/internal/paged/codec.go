@@ -36,21 +36,26 @@ func encode(latest, floor int64, items []item) []byte {
 	data = binary.AppendUvarint(data, uint64(floor))
 	var at int64
 	for _, it := range items {
-		data = binary.AppendUvarint(data, uint64(it.at-at))
-		units := uint64(it.units) << kindBits
-		switch {
-		case it.height > 0:
-			data = binary.AppendUvarint(data, units|uint64(it.height))
-			data = binary.AppendUvarint(data, uint64(it.id-it.at))
-		case it.id != 0:
-			data = binary.AppendUvarint(data, units|kindTicket)
-			data = binary.BigEndian.AppendUint64(data, uint64(it.id))
-		default:
-			data = binary.AppendUvarint(data, units)
-		}
+		data = appendItem(data, it, at)
 		at = it.at
 	}
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+// appendItem takes the time of the item before.
+func appendItem(data []byte, it item, previous int64) []byte {
+	data = binary.AppendUvarint(data, uint64(it.at-previous))
+	units := uint64(it.units) << kindBits
+	switch {
+	case it.height > 0:
+		data = binary.AppendUvarint(data, units|uint64(it.height))
+		return binary.AppendUvarint(data, uint64(it.id-it.at))
+	case it.id != 0:
+		data = binary.AppendUvarint(data, units|kindTicket)
+		return binary.BigEndian.AppendUint64(data, uint64(it.id))
+	default:
+		return binary.AppendUvarint(data, units)
+	}
 }
 
 // LatestBytes is how much of a root [Latest] needs.

@@ -7,6 +7,13 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+// bigint, integer and bitString return arguments in PostgreSQL's binary form.
+func bigint(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+func integer(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
+
+func bitString(data []byte) []byte { return append(integer(8*len(data)), data...) }
+
 // A column is an array argument in PostgreSQL's binary form: a header, and then each
 // element after its length.
 type column []byte

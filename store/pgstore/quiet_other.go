@@ -1,0 +1,7 @@
+//go:build !unix
+
+package pgstore
+
+import "net"
+
+func isQuiet(net.Conn) bool { return false }
