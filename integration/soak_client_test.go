@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,11 @@ type soakReply struct {
 type ruleUsage struct {
 	Name             string
 	Limit, Remaining int
+}
+
+func (r soakReply) String() string {
+	return fmt.Sprintf("%v: status %d, retried %t, repeated %t, banned %t, wait %d ms, rules %v %s",
+		r.span, r.status, r.retried, r.Repeated, r.Banned, r.RetryAfterMS, r.Rules, r.Detail)
 }
 
 func (r soakReply) failed() bool { return r.status == 0 || r.status == http.StatusServiceUnavailable }

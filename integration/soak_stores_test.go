@@ -3,8 +3,10 @@
 package integration_test
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -115,6 +117,19 @@ func soakCluster(t *testing.T) soakStore {
 		migration = cluster.Migrate(int(slot), from, to)
 	}
 	store := soakRedis(t, cluster.Shards...)
+	restartShard := store.kill
+	store.kill = func() {
+		restartShard()
+		for _, shard := range cluster.Shards { // until then no key can move
+			testkit.Eventually(t, "the cluster", func() error {
+				info := shard.Do("cluster", "info")
+				if !strings.Contains(info, "cluster_state:ok") {
+					return errors.New(info)
+				}
+				return nil
+			})
+		}
+	}
 	store.pass = func(length time.Duration) {
 		for end := time.Now().Add(length); time.Now().Before(end); time.Sleep(pollTime) {
 			if migration == nil || time.Since(began) > 2*time.Second {

@@ -161,7 +161,7 @@ func (s *soak) override(limit int) {
 		reply := s.client.post(s.t.Context(), 0, planRule.policy+"/override", body)
 		// A lift is a 400 if the override has already gone.
 		if reply.status != http.StatusOK && reply.status != http.StatusBadRequest {
-			return fmt.Errorf("%+v", reply)
+			return fmt.Errorf("%v", reply)
 		}
 		return nil
 	})
@@ -175,7 +175,7 @@ func (s *soak) awaitLimit(rule *soakRule, fields fieldValues, limit int) {
 		s.await(fmt.Sprintf("a limit of %d in %v", limit, rule), func() error {
 			reply := s.client.post(s.t.Context(), i, rule.policy+"/peek", soakRequest{Fields: fields, Explain: true})
 			if !slices.ContainsFunc(reply.Rules, func(r ruleUsage) bool { return r.Name == rule.name && r.Limit == limit }) {
-				return fmt.Errorf("%+v\n%s", reply, notableLog(instance))
+				return fmt.Errorf("%v\n%s", reply, notableLog(instance))
 			}
 			return nil
 		})

@@ -205,8 +205,10 @@ func (c *soakCaller) useAndPay() {
 // guessPasswords earns each ban in turn on a new account, and keeps trying through it.
 func (c *soakCaller) guessPasswords() {
 	fields := fieldValues{"account": c.newName()}
+	var story string
 	guess := func() soakReply {
 		reply := c.try(c.ctx, "login/allow", soakRequest{Fields: fields})
+		story += "\n" + reply.String()
 		if reply.Allowed {
 			c.record.add(loginRule, fields["account"], entry{span: reply.span, units: 1})
 		}
@@ -229,7 +231,7 @@ func (c *soakCaller) guessPasswords() {
 		// A call that had timed out may have started the ban a little earlier.
 		wait := time.Duration(ban.RetryAfterMS) * time.Millisecond
 		if wait > length || wait <= length-time.Second {
-			c.record.addFault("the refusal of %v started a ban of %v, want %v", ban.span, wait, length)
+			c.record.addFault("a ban lasts %v, want %v, after:%s", wait, length, story)
 			return
 		}
 		next := ban
@@ -241,7 +243,7 @@ func (c *soakCaller) guessPasswords() {
 			return
 		}
 		if next.answered < ban.sent+wait-clockSlack {
-			c.record.addFault("the ban of %v, from %v, let in the request of %v", length, ban.span, next.span)
+			c.record.addFault("a ban of %v ended early, after:%s", length, story)
 			return
 		}
 		c.record.count(bansHeld, 1)
@@ -264,7 +266,7 @@ func (c *soakCaller) keepLedger() {
 		racer.Wait()
 		replies[2] = c.insist(c.ctx, "ledger/"+call, request)
 		for _, reply := range replies {
-			story += fmt.Sprintf("\n%s of %v: status %d, retried %t, repeated %t", call, reply.span, reply.status, reply.retried, reply.Repeated)
+			story += fmt.Sprintf("\n%s of %v", call, reply)
 			replies[0].retried = replies[0].retried || reply.retried
 		}
 		return replies[0]
