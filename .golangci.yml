@@ -17,6 +17,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A function in a table has the table's signature, which unparam does not see.
+      - linters: [unparam]
+        text: \(error\) is always nil
 formatters:
   enable:
     - gofmt
