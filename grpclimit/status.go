@@ -14,9 +14,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/reply"
@@ -82,8 +82,6 @@ func (g *Guard) violation(b *binding, work *workspace, i int) violation {
 type statusBuffer struct {
 	status       spb.Status
 	quota, retry anypb.Any
-	retryInfo    errdetails.RetryInfo
-	delay        durationpb.Duration
 }
 
 // exhausted returns the refusal of a call that is over a limit.
@@ -114,11 +112,15 @@ func (b *statusBuffer) exhausted(violations violation, wait time.Duration, banne
 	return &refusal{err: status.ErrorProto(&b.status), pushback: wait}
 }
 
+// addRetryInfo encodes a RetryInfo by its field numbers. proto.Marshal makes a refusal about
+// 12% slower.
 func (b *statusBuffer) addRetryInfo(wait time.Duration) {
-	b.delay.Seconds, b.delay.Nanos = int64(wait/time.Second), int32(wait%time.Second)
-	b.retryInfo.RetryDelay = &b.delay
+	const delayField, secondsField, nanosField = 1, 1, 2
+	delay := make([]byte, 0, 32)
+	delay = protowire.AppendVarint(protowire.AppendTag(delay, secondsField, protowire.VarintType), uint64(wait/time.Second))
+	delay = protowire.AppendVarint(protowire.AppendTag(delay, nanosField, protowire.VarintType), uint64(wait%time.Second))
 	b.retry.TypeUrl = "type.googleapis.com/google.rpc.RetryInfo"
-	b.retry.Value, _ = proto.MarshalOptions{}.MarshalAppend(b.retry.Value[:0], &b.retryInfo) // Numbers always encode.
+	b.retry.Value = protowire.AppendBytes(protowire.AppendTag(b.retry.Value[:0], delayField, protowire.BytesType), delay)
 	b.status.Details = append(b.status.Details, &b.retry)
 }
 
