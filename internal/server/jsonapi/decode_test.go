@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"unicode"
 
 	"github.com/rollcap/rollcap"
 )
@@ -48,4 +49,12 @@ func FuzzBatch(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNamesThatDifferOnlyInCaseHaveOneHash(t *testing.T) {
+	for r := range rune(unicode.MaxRune) {
+		if other := unicode.SimpleFold(r); other != r && foldedHash("a"+string(r)) != foldedHash("A"+string(other)) {
+			t.Errorf("%q and %q have different hashes", r, other)
+		}
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -159,19 +160,34 @@ func (d *decoder) object(allowed members, read func(name string)) {
 // written, and null as absent.
 func (d *decoder) fields(values policy.Values) policy.Values {
 	d.enter(jsontext.KindBeginObject, `"fields" is not an object`)
+	hashes := make([]uint32, 0, maxFields) // of the names in values
 	for count := 1; d.more(); count++ {
 		name, _ := d.value()
 		text, kind := d.value()
+		hash := foldedHash(name)
 		switch {
 		case count > maxFields:
 			d.fail(fmt.Sprintf("a request has over %d fields", maxFields))
 		case kind == jsontext.KindBeginObject || kind == jsontext.KindBeginArray:
 			d.fail("a field's value is an object or an array, want a string, a number or a boolean")
-		case values.Get(name) != "":
+		case slices.Contains(hashes, hash) && values.Get(name) != "":
 			d.fail("two fields have one name, in some case")
 		case kind != jsontext.KindNull && text != "":
 			values = append(values, policy.Value{Name: name, Text: text})
+			hashes = append(hashes, hash)
 		}
 	}
 	return values
+}
+
+// foldedHash is the same for names that differ only in case. It spares a request with many
+// fields comparing each name with all the others.
+func foldedHash(name string) (hash uint32) {
+	for _, r := range name {
+		r = unicode.ToLower(unicode.ToUpper(r)) // some letters beyond ASCII fold to one within it
+		if r <= unicode.MaxASCII {
+			hash = hash*31 + uint32(r)
+		}
+	}
+	return hash
 }
