@@ -6,7 +6,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rollcap/rollcap/store"
@@ -58,13 +57,17 @@ type auditedEvent struct {
 type auditTrail struct {
 	events *mirror[auditedEvent]
 	queue  eventQueue
-	added  atomic.Int64
 
 	mu sync.Mutex
 	// ownKeys has the keys of this instance's latest events, if the store may not have them.
 	// ownOrder lists those events, oldest first.
 	ownKeys  map[store.RecordID]Key
 	ownOrder []store.RecordID
+	// untrimmed counts this instance's events since it last trimmed the trail, at trimmedAt by
+	// the desk's elapsed time. hasTrimmed is false until then.
+	untrimmed  int
+	trimmedAt  int64
+	hasTrimmed bool
 }
 
 // newEvent describes an action on the key of some amendments.
@@ -134,17 +137,33 @@ func splitExcess(events []*auditedEvent, room int) (kept, excess []*auditedEvent
 		action     Action
 		hasReason  bool
 	}
-	// An event's rank is how many of its kind are newer.
-	counts, ranks := map[kind]int{}, map[*auditedEvent]int{}
-	for _, e := range events {
-		k := kind{e.By, e.Policy, e.Action, e.Reason != ""}
-		ranks[e] = counts[k]
-		counts[k]++
+	if len(events) <= room {
+		return events, nil
 	}
-	slices.SortStableFunc(events, func(a, b *auditedEvent) int { return cmp.Compare(ranks[a], ranks[b]) })
-	room = min(room, len(events))
-	slices.SortFunc(events[:room], newestEventFirst)
-	return events[:room], events[room:]
+	// An event's rank is how many of its kind are newer.
+	counts, ranks, ofRank := map[kind]int{}, make([]int, len(events)), make([]int, len(events))
+	for i, e := range events {
+		k := kind{e.By, e.Policy, e.Action, e.Reason != ""}
+		ranks[i] = counts[k]
+		counts[k]++
+		ofRank[ranks[i]]++
+	}
+	// The ranks below last fit whole, and the newest of that rank get the room that is left.
+	last := 0
+	for ; ofRank[last] <= room; last++ {
+		room -= ofRank[last]
+	}
+	for i, e := range events {
+		if ranks[i] == last {
+			room--
+		}
+		if ranks[i] < last || ranks[i] == last && room >= 0 {
+			kept = append(kept, e)
+		} else {
+			excess = append(excess, e)
+		}
+	}
+	return kept, excess
 }
 
 func newestEventFirst(a, b *auditedEvent) int {
@@ -163,24 +182,48 @@ func (d *Desk) Audit(ctx context.Context, policy string, most int) (events []Eve
 	return events, err
 }
 
-// trimAuditIfDue follows each new event. Trimming reads the whole trail, so it is done for an
-// instance's first event, and then each time that it has added a tenth of the trail's length.
+// trimAuditIfDue follows each new event.
 func (d *Desk) trimAuditIfDue(ctx context.Context) {
-	if d.audit.added.Add(1)%int64(d.maxEvents/10) == 1 {
+	due := d.audit.countEvent(d.maxEvents, d.clock.elapsed())
+	if due {
 		d.report(ctx, "could not trim the audit trail", d.trimAudit(ctx))
 	}
 }
 
+// countEvent reports whether to trim the trail. That reads all of it, so it is done for an
+// instance's first event, and then each time that it has added a tenth of the trail's length.
+// In a flood of events it waits for half of that length.
+func (t *auditTrail) countEvent(length int, now int64) (trim bool) {
+	const floodTime = 10 * time.Second
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.untrimmed++
+	due := length / 10
+	if duration(now-t.trimmedAt) < floodTime {
+		due = length / 2
+	}
+	if t.hasTrimmed && t.untrimmed < due {
+		return false
+	}
+	t.untrimmed, t.trimmedAt, t.hasTrimmed = 0, now, true
+	return true
+}
+
 func (d *Desk) trimAudit(ctx context.Context) error {
+	const mostAtOnce = 1000 // so that no edit keeps the store busy for long
 	all, err := d.readAudit(ctx)
-	_, excess := splitExcess(all, d.maxEvents)
-	if len(excess) == 0 {
+	if err != nil {
 		return err
 	}
-	edits := []store.RecordEdit{d.audit.events.touch()}
-	for _, e := range excess {
-		edits = append(edits, d.audit.events.edit(e.id, nil, 0))
+	_, excess := splitExcess(all, d.maxEvents)
+	for some := range slices.Chunk(excess, mostAtOnce) {
+		edits := []store.RecordEdit{d.audit.events.touch()}
+		for _, e := range some {
+			edits = append(edits, d.audit.events.edit(e.id, nil, 0))
+		}
+		if _, err := d.edit(ctx, edits); err != nil {
+			return err
+		}
 	}
-	_, err = d.edit(ctx, edits)
-	return err
+	return nil
 }

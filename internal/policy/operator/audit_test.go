@@ -56,7 +56,7 @@ func TestTheAuditTrailKeepsOnlyItsNewestEvents(t *testing.T) {
 	stored, err = in.desk.readAudit(t.Context())
 	testkit.Must(t, err)
 	events, err := in.desk.Audit(t.Context(), "", MaxEvents)
-	if err != nil || len(stored) > 55 || len(events) != 50 || events[0].Key[0].Value != "99" || events[49].Key[0].Value != "50" {
+	if err != nil || len(stored) > 75 || len(events) != 50 || events[0].Key[0].Value != "99" || events[49].Key[0].Value != "50" {
 		t.Errorf("%d events are stored, and the trail is %v with error %v", len(stored), events, err)
 	}
 }
@@ -83,5 +83,21 @@ func TestAProgramsResetsPushOutOnlyItsOwnEvents(t *testing.T) {
 	}
 	if oldest != "kim kai spammer " || events[0].Reason != "login [user]" {
 		t.Errorf("the trail is %v", events)
+	}
+}
+
+func TestOnlyAFloodOfEventsPutsOffTrimming(t *testing.T) {
+	for gap, want := range map[time.Duration]int{time.Millisecond: 2, time.Second: 10} {
+		var trail auditTrail
+		trims := 0
+		for i := range int64(1000) {
+			trim := trail.countEvent(1000, i*gap.Microseconds())
+			if trim {
+				trims++
+			}
+		}
+		if trims != want {
+			t.Errorf("1,000 events %v apart had %d trims, want %d", gap, trims, want)
+		}
 	}
 }
