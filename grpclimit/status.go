@@ -113,7 +113,7 @@ func (b *statusBuffer) exhausted(violations violation, wait time.Duration, banne
 }
 
 // addRetryInfo encodes a RetryInfo by its field numbers. proto.Marshal makes a refusal about
-// 12% slower.
+// 10% slower.
 func (b *statusBuffer) addRetryInfo(wait time.Duration) {
 	const delayField, secondsField, nanosField = 1, 1, 2
 	delay := make([]byte, 0, 32)

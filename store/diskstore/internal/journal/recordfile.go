@@ -52,6 +52,9 @@ func (f *Folder) ReplaceRecordFile(payloads [][]byte, stamp Stamp) (*Writer, err
 
 // CommitPayload appends a payload and syncs it.
 func (w *Writer) CommitPayload(payload []byte, stamp Stamp) error {
+	if bytes := int64(len(payload)); !w.Fits(bytes) {
+		_ = w.Extend(bytes) // the zeros only make syncs quicker, and the payload may fit without them
+	}
 	if err := w.Append(&Record{data: payload}); err != nil {
 		return err
 	}
