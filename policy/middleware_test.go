@@ -216,7 +216,7 @@ func TestMistakesShowWhenTheMiddlewareIsBuilt(t *testing.T) {
 		{"zero Key", perIP(1), httplimit.Fields{"ip": {}}, nil},
 		{"given twice", perIP(1), httplimit.Fields{"n": httplimit.Query("n")}, estimates{"N": guess}},
 		{`derives field "user" from "header.x-user"`, "fields: {user: {from: header.x-user}}, rules: [{key: user, limit: 1, window: 1h}]", httplimit.Fields{"User": httplimit.Query("u")}, nil},
-		{`derives field "tokens" from "header.x-n"`, "fields: {tokens: {from: header.x-n}}, rules: [{limit: 1, window: 1h, cost: tokens}]", nil, estimates{"tokens": guess}},
+		{`derives field "tokens" from "header.x-n"`, "proxy_sets: [header.x-n], fields: {tokens: {from: header.x-n}}, rules: [{limit: 1, window: 1h, cost: tokens}]", nil, estimates{"tokens": guess}},
 		{"cost field", perIP(1), nil, estimates{"client": guess}},
 	} {
 		_, err := httplimit.FromPolicy(openBody(t, c.body, nil), &httplimit.Options{Estimates: c.estimates}, c.fields)

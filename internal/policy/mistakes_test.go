@@ -91,7 +91,7 @@ func TestMistakesInBansAndCharges(t *testing.T) {
 }
 
 func TestAClientsHeaderCannotChooseItsLimit(t *testing.T) {
-	for _, setting := range []string{"limit_from: %s", "tiers: [{when: {%s: pro}, limit: 9}]", "unless: {%s: yes}"} {
+	for _, setting := range []string{"limit_from: %s", "tiers: [{when: {%s: pro}, limit: 9}]", "unless: {%s: yes}", "cost: %s"} {
 		direct := ruleWith("ip", fmt.Sprintf(setting, "Header.X-Plan"))
 		derived := ruleWith("ip", fmt.Sprintf(setting, "plan")) + "    fields: {plan: {from: Header.X-Plan}}\n"
 		for _, file := range []string{direct, derived} {
@@ -103,6 +103,11 @@ func TestAClientsHeaderCannotChooseItsLimit(t *testing.T) {
 			mustPolicy(t, file+"    proxy_sets: [header.x-plan]")
 		}
 	}
+}
+
+func TestACostThatAdmitsNobodyMayComeFromAHeader(t *testing.T) {
+	mustPolicy(t, ruleWith("ip", "cost: header.x-used", "charge: after"))
+	mustPolicy(t, ruleWith("ip", "cost: header.x-used", "shadow: true"))
 }
 
 func TestADomainHasOnePolicy(t *testing.T) {

@@ -47,6 +47,8 @@ func (r *Rule) gainFrom(role Role) string {
 		return "choose its tier in"
 	case role == RoleLimit:
 		return "choose its limit in"
+	case role == RoleCost && !r.ChargeAfter && !r.Shadow: // A charge's cost comes from the application.
+		return "choose its cost in"
 	}
 	return ""
 }
