@@ -19,10 +19,10 @@ import (
 
 // neighbouring returns a key whose user log and game log lie on the first shard, the game's
 // in a later slot.
-func neighbouring(c *redistest.Cluster, s *redisstore.Store, policy string) string {
+func neighbouring(c *redistest.Cluster, s *redisstore.Store) string {
 	for i := 0; ; i++ {
 		key := fmt.Sprint(i)
-		user, game := slotOf(c, s.Key(policy, "user", key)), slotOf(c, s.Key(policy, "game", key))
+		user, game := slotOf(c, s.Key("p", "user", key)), slotOf(c, s.Key("p", "game", key))
 		if user < game && game*3 < 16384 {
 			return key
 		}
@@ -38,7 +38,7 @@ func TestSlotsOfOneShardTakeOneStep(t *testing.T) {
 			primary := cluster.Shards[0]
 			replica := cluster.AddReplica(primary)
 			s := open(t, cluster.URL, patient)
-			l, key := play(t, s, "p", 5, 2), neighbouring(cluster, s, "p")
+			l, key := play(t, s, "p", 5, 2), neighbouring(cluster, s)
 			before := scriptCalls(cluster)
 			expect(t, l, true, 1, key, key)
 			expect(t, l, true, 0, key, key)
@@ -71,7 +71,7 @@ func TestLaterSlotOfACallMoves(t *testing.T) {
 					fillLongLog(t, faulttest.Open(t, s, "p", hourly(200)), keyOn(cluster, s, "", 0))
 				}
 				const limit = 5
-				l, key := play(t, s, "p", limit+1, limit), neighbouring(cluster, s, "p")
+				l, key := play(t, s, "p", limit+1, limit), neighbouring(cluster, s)
 				expect(t, l, true, limit-1, key, key)
 				game := s.Key("p", "game", key)
 				migration := cluster.Migrate(slotOf(cluster, game), cluster.Shards[0], cluster.Shards[1])
@@ -98,7 +98,7 @@ func TestShardBehindAProxyGetsOnlyDeclaredKeys(t *testing.T) {
 		return send()
 	})
 	s := keep(t)(redisstore.New(t.Context(), client, patient))
-	l, key := play(t, s, "p", 20, 10), neighbouring(cluster, s, "p")
+	l, key := play(t, s, "p", 20, 10), neighbouring(cluster, s)
 	var group sync.WaitGroup
 	for range 20 {
 		group.Go(func() {
@@ -140,7 +140,7 @@ func TestSlotsOfAFullShard(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)
 	s := open(t, cluster.URL, patient)
-	l, key := play(t, s, "p", 5, 1), neighbouring(cluster, s, "p")
+	l, key := play(t, s, "p", 5, 1), neighbouring(cluster, s)
 	roomy := play(t, s, "p", 5, 2)
 	expect(t, l, true, 0, key, key)
 	cluster.Shards[0].Do("config", "set", "maxmemory", 1)

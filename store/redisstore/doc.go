@@ -12,12 +12,12 @@
 //
 //  1. The ledger, which the shared stores have in common, makes a request that names
 //     each log by its digest, and passes it to backend.Do (backend.go).
-//  2. If the logs lie in one slot, as they always do on one server, the request is one
-//     step (step.go). Otherwise it takes a step in each slot (split.go), and holds make
-//     those steps all or nothing (holds.go).
+//  2. If one script call can reach the logs (crossslots.go), as it always can on one
+//     server, the request is one step (step.go). Otherwise it takes a step in each slot
+//     (split.go), and holds make those steps all or nothing (holds.go, confirm.go).
 //  3. The step joins the queue of the slot's primary (route.go, node.go).
-//  4. The queue sends the waiting steps of each slot as one script call, and waits for
-//     the replicas (flush.go, scriptcall.go, encode.go).
+//  4. The queue sends the waiting steps as one script call, and waits for the replicas
+//     (flush.go, scriptcall.go, input.go, encode.go).
 //  5. lua/batch.lua judges each check, and records the step in all its logs or in none.
 //     A new mode of check goes in encode.go and lua/check.lua.
 //  6. The reply's verdicts are written to the caller's checks (reply.go).
