@@ -9,7 +9,7 @@ import (
 // Each calls do for every item, in no order, and returns when all are done.
 //
 // Each worker starts the next before it takes an item, so there are only as many goroutines
-// as items that wait. With a goroutine for each item, a batch takes about 29% more CPU time.
+// as items that wait. Most items that do not wait cost no goroutine.
 func Each[T any](items []T, do func(T)) {
 	var taken atomic.Int64
 	var undone sync.WaitGroup

@@ -2,7 +2,7 @@
 //
 // A caller gives an item to [Queue.Do], which makes it a job. A lane is a goroutine that
 // takes the waiting jobs as a batch, passes them to [Config].Flush, and repeats until none
-// waits. So a job waits only for a flush in progress, and never for a batch to fill.
+// waits. So a job waits for a flush in progress, but never for callers that have yet to come.
 //
 // queue.go has the callers' side, lane.go the flushing side, and job.go what passes between
 // them. overload.go tells a store that has too much to do from one that is down.
@@ -45,7 +45,7 @@ type Config[T any] struct {
 	// MaxWaiting bounds the jobs that no flush has taken yet; 16,384 if zero.
 	MaxWaiting int
 	// Gathers has a lane yield to callers that are ready to run before it takes a small batch.
-	// The server admits about 8% more on disk with it.
+	// On disk, the server admits about a tenth more over gRPC with it.
 	Gathers bool
 	// Linger is how long a lane's goroutine stays to run later lanes. A new one must grow
 	// its stack, which is a fifth of a lone caller's unsynced admission on disk.
