@@ -20,7 +20,7 @@ func (tx *transaction) commit(ctx context.Context) error {
 	tx.written = w.rows
 	m := message{session: tx.session}
 	if tx.rowWait != tx.logWait {
-		m.set("lock_timeout", milliseconds(tx.rowWait))
+		m.limitLockWait(tx.rowWait)
 	}
 	w.addStatements(&m)
 	m.add(commitStatement, nil)

@@ -2,6 +2,7 @@ package pgstore
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 )
@@ -48,8 +49,10 @@ func (m *message) parse(out *pgproto3.Frontend, st *statement) (name string) {
 	return name
 }
 
-// set gives a setting a value for the rest of the transaction.
-func (m *message) set(name, value string) { m.add(setLocally, nil, []byte(name), []byte(value)) }
+// limitLockWait bounds each wait for a lock in the rest of the transaction.
+func (m *message) limitLockWait(wait time.Duration) {
+	m.add(setLockWait, nil, []byte(milliseconds(wait)))
+}
 
 func (m *message) send(ctx context.Context) error {
 	m.session.conn.Conn().PgConn().Frontend().SendSync(&pgproto3.Sync{})

@@ -20,7 +20,7 @@ func (tx *transaction) lockByRoutine(ctx context.Context) error {
 		bigints(tx.logs, (*lockedLog).high), bigints(tx.logs, (*lockedLog).windowLength),
 		bigints(tx.refunds, refund.high), bigints(tx.refunds, refund.number))
 	// The routine has set this timeout to the wait for a lock, which is too short.
-	m.set("idle_in_transaction_session_timeout", milliseconds(tx.db.timeout))
+	m.add(&statement{sql: "SET LOCAL idle_in_transaction_session_timeout = " + timeoutLiteral(tx.db.timeout)}, nil)
 	return m.send(ctx)
 }
 
@@ -46,7 +46,7 @@ func (tx *transaction) lockDirectly(ctx context.Context) error {
 	m := message{session: tx.session}
 	m.add(beginStatement, nil)
 	if tx.logWait != tx.db.shortLockWait() {
-		m.set("lock_timeout", milliseconds(tx.logWait))
+		m.limitLockWait(tx.logWait)
 	}
 	highs := bigints(tx.logs, (*lockedLog).high)
 	m.add(lockLogs, nil, highs)

@@ -23,21 +23,18 @@ func onColumns(name, sql string) *statement {
 var (
 	beginStatement  = &statement{name: "rollcap_begin", sql: beginSQL}
 	commitStatement = &statement{name: "rollcap_commit", sql: "COMMIT"}
-	setLocally      = &statement{name: "rollcap_set", sql: "SELECT set_config($1::text, $2::text, true)"}
-	callPutParts    = &statement{name: "rollcap_put_parts",
-		sql: "CALL rollcap_put_parts($1::bigint[], $2::bigint[], $3::smallint[], $4::bigint[], $5::bigint[], $6::bigint[], $7::text[])"}
+	setLockWait     = &statement{name: "rollcap_set_lock_wait", sql: "SELECT set_config('lock_timeout', $1, true)"}
+	callPutParts    = &statement{name: "rollcap_put_parts", sql: "CALL rollcap_put_parts($1, $2, $3, $4, $5, $6, $7)"}
 )
 
 // A connection that is not direct can keep no plan of its own, so it calls the routines
 // of schema.sql.
 var (
-	callLock     = &statement{sql: "CALL rollcap_lock($1::text, $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])"}
-	callAddLogs  = &statement{sql: "CALL rollcap_add_logs" + rootParameters}
-	callPutLogs  = &statement{sql: "CALL rollcap_put_logs" + rootParameters}
-	callDropLogs = &statement{sql: "CALL rollcap_drop_logs($1::bigint[], $2::bigint[])"}
+	callLock     = &statement{sql: "CALL rollcap_lock($1, $2, $3, $4, $5)"}
+	callAddLogs  = &statement{sql: "CALL rollcap_add_logs($1, $2, $3, $4, $5, $6)"}
+	callPutLogs  = &statement{sql: "CALL rollcap_put_logs($1, $2, $3, $4, $5, $6)"}
+	callDropLogs = &statement{sql: "CALL rollcap_drop_logs($1, $2)"}
 )
-
-const rootParameters = "($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::smallint[], $6::text[])"
 
 // A direct connection runs these in place of those routines. They are written for
 // the plans that [directSettings] leads to.
