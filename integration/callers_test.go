@@ -106,7 +106,7 @@ func TestTheLoginCountsEachGuessOnce(t *testing.T) {
 
 func TestTheCallersKeepAnIDThatTheyAreGiven(t *testing.T) {
 	t.Parallel()
-	python, node := testproc.Find(t, "apt-get install python3", "python3"), testproc.Find(t, "apt-get install nodejs", "node")
+	python, node := testproc.Find(t, "apt-get install python3", "python3"), findNode(t)
 	server := serveExample(t, "gateway")
 	for example, command := range map[string][]string{
 		"login": {python, "-c", `import rollcap
@@ -123,9 +123,21 @@ for (const _ of [1, 2]) console.log(String((await call("transcribe", "charge", {
 	}
 }
 
+// findNode refuses Node 18, whose fetch loses its timeout when garbage is collected.
+func findNode(t *testing.T) string {
+	t.Helper()
+	const howToInstall = "get it from conda-forge"
+	node := testproc.Find(t, howToInstall, "node")
+	major, _ := strconv.Atoi(runFrom(t, ".", node, "-e", "process.stdout.write(process.versions.node.split('.')[0])"))
+	if major < 20 {
+		return testproc.Find(t, howToInstall, "Node 20 or later")
+	}
+	return node
+}
+
 func TestTheTokenGateway(t *testing.T) {
 	t.Parallel()
-	node := testproc.Find(t, "apt-get install nodejs", "node")
+	node := findNode(t)
 	server := serveExample(t, "gateway")
 	// The model uses as many tokens as the prompt says, and fails on any other prompt.
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
