@@ -13,12 +13,14 @@ import (
 )
 
 type soakRequest struct {
-	Fields   fieldValues   `json:"fields,omitempty"`
-	Cost     *int          `json:"cost,omitempty"`
-	ID       string        `json:"id,omitempty"`
-	Ticket   string        `json:"ticket,omitempty"`
-	Explain  bool          `json:"explain,omitempty"`
-	Requests []soakRequest `json:"requests,omitempty"`
+	Fields   fieldValues     `json:"fields,omitempty"`
+	Cost     *int            `json:"cost,omitempty"`
+	ID       string          `json:"id,omitempty"`
+	Ticket   string          `json:"ticket,omitempty"`
+	Explain  bool            `json:"explain,omitempty"`
+	Requests []soakRequest   `json:"requests,omitempty"`
+	Limit    json.RawMessage `json:"limit,omitempty"`
+	For      string          `json:"for,omitempty"`
 }
 
 type soakReply struct {
@@ -61,7 +63,7 @@ func newSoakClient(addresses []string, record *soakRecord) *soakClient {
 }
 
 // post makes one attempt at one instance.
-func (c *soakClient) post(ctx context.Context, instance int, path string, body any) (reply soakReply) {
+func (c *soakClient) post(ctx context.Context, instance int, path string, body soakRequest) (reply soakReply) {
 	reply.sent = c.record.now()
 	defer func() { reply.answered = c.record.now() }()
 	text, _ := json.Marshal(body) // every body encodes
@@ -82,10 +84,10 @@ func (c *soakClient) post(ctx context.Context, instance int, path string, body a
 // try makes one attempt at the next instance. An unexpected status is a fault.
 func (c *soakClient) try(ctx context.Context, path string, request soakRequest) soakReply {
 	reply := c.post(ctx, int(c.turn.Add(1))%len(c.addresses), path, request)
-	c.record.count("calls", 1)
+	c.record.count("calls")
 	switch {
 	case reply.failed():
-		c.record.count("failed calls", 1)
+		c.record.count("failed calls")
 	case reply.status == http.StatusOK, reply.status == http.StatusTooManyRequests:
 	case request.Ticket != "" && c.record.mayHaveForgotten(0): // the ticket may be from before
 	default:
@@ -102,10 +104,10 @@ func (c *soakClient) insist(ctx context.Context, path string, request soakReques
 		time.Sleep(50 * time.Millisecond)
 		reply = c.try(ctx, path, request)
 		reply.sent, reply.retried = sent, true
-		c.record.count(retries, 1)
+		c.record.count(retries)
 	}
 	if reply.retried && reply.Repeated {
-		c.record.count("retries that were repeats", 1)
+		c.record.count("retries that were repeats")
 	}
 	return reply
 }

@@ -87,7 +87,7 @@ func (r *soakRecord) locked(change func()) {
 	change()
 }
 
-func (r *soakRecord) count(what string, n int) { r.locked(func() { r.counts[what] += n }) }
+func (r *soakRecord) count(what string) { r.locked(func() { r.counts[what]++ }) }
 
 func (r *soakRecord) addFault(format string, args ...any) {
 	r.locked(func() { r.faults = append(r.faults, fmt.Sprintf(format, args...)) })

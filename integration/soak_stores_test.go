@@ -144,7 +144,7 @@ func soakCluster(t *testing.T) soakStore {
 }
 
 func soakPostgres(t *testing.T) soakStore {
-	// The write-ahead log grows to this size by design, so it is not measured.
+	// The write-ahead log has this bound of its own, and is not measured.
 	server := pgtest.Start(t, "max_wal_size=64MB", "min_wal_size=32MB")
 	return soakStore{
 		url: server.URL, instances: 2, pass: time.Sleep,

@@ -152,9 +152,9 @@ func (s *soak) reload(edit int) {
 // override sets the plan's limit, or lifts the override if the limit is the file's.
 func (s *soak) override(limit int) {
 	fields := fieldValues{"account": planAccount}
-	body := map[string]any{"fields": fields, "limit": limit, "for": "1h"}
+	body := soakRequest{Fields: fields, Limit: fmt.Append(nil, limit), For: "1h"}
 	if limit == planLimits[0] {
-		body = map[string]any{"fields": fields, "limit": nil}
+		body = soakRequest{Fields: fields, Limit: []byte("null")}
 	}
 	inForce := s.record.changeLimit(planRule, limit)
 	s.await("the override", func() error {

@@ -89,7 +89,7 @@ func (c *soakCaller) pause(about time.Duration) {
 
 func (c *soakCaller) newName() string { return strconv.FormatUint(c.random.Uint64(), 36) }
 
-func (c *soakCaller) oneOf(n int) string { return strconv.Itoa(c.random.IntN(n)) }
+func (c *soakCaller) oneOfTwo() string { return strconv.Itoa(c.random.IntN(2)) }
 
 // ask asks for an admission in the rules of one policy, and records it. Half of its
 // requests have an id and are retried.
@@ -119,7 +119,7 @@ func (c *soakCaller) pay(call string, request soakRequest, rule *soakRule, key s
 	reply := c.insist(c.ctx, rule.policy+"/"+call, request)
 	if reply.status == http.StatusOK {
 		c.record.add(rule, key, entry{span: reply.span, units: *request.Cost, trueCost: true})
-		c.record.count(call+"s", 1)
+		c.record.count(call + "s")
 	}
 }
 
@@ -127,14 +127,14 @@ func (c *soakCaller) refund(policy, ticket string, entries ...*entry) {
 	c.record.release(entries...)
 	reply := c.insist(c.ctx, policy+"/refund", soakRequest{Ticket: ticket})
 	if reply.status == http.StatusOK {
-		c.record.count(refunds, 1)
+		c.record.count(refunds)
 	}
 }
 
 // play has a few regulars overrun their own limits, and ever new users overrun the games'.
 func (c *soakCaller) play() {
 	c.pause(80 * time.Millisecond)
-	fields := fieldValues{"user": c.oneOf(2), "game": c.oneOf(2)}
+	fields := fieldValues{"user": c.oneOfTwo(), "game": c.oneOfTwo()}
 	if c.random.IntN(2) == 0 {
 		fields["user"] = c.newName()
 	}
@@ -172,14 +172,14 @@ func (c *soakCaller) bringCrowd() {
 	}
 	for _, result := range c.try(c.ctx, "crowd/batch", soakRequest{Requests: requests}).Results {
 		if result.Allowed {
-			c.record.count("keys used once", 1)
+			c.record.count("keys used once")
 		}
 	}
 }
 
 func (c *soakCaller) spendTokens() {
 	c.pause(100 * time.Millisecond)
-	account := c.oneOf(2)
+	account := c.oneOfTwo()
 	reply, entries := c.ask("reserve", fieldValues{"account": account}, 1+c.random.IntN(3), tokensRule)
 	if !reply.Allowed {
 		return
@@ -195,7 +195,7 @@ func (c *soakCaller) spendTokens() {
 
 func (c *soakCaller) useAndPay() {
 	c.pause(100 * time.Millisecond)
-	fields := fieldValues{"account": c.oneOf(2)}
+	fields := fieldValues{"account": c.oneOfTwo()}
 	reply, _ := c.ask("allow", fields, 1, usageRule)
 	if reply.Allowed {
 		c.pay("charge", soakRequest{Fields: fields, Cost: new(1 + c.random.IntN(3)), ID: c.newName()}, usageRule, fields["account"])
@@ -225,7 +225,7 @@ func (c *soakCaller) guessPasswords() {
 			return // which ban is next is unknown
 		}
 		if !ban.Banned {
-			c.record.count("refusals without a ban", 1) // a cluster can fail between the two
+			c.record.count("refusals without a ban") // a cluster can fail between the two
 			return
 		}
 		// A call that had timed out may have started the ban a little earlier.
@@ -246,7 +246,7 @@ func (c *soakCaller) guessPasswords() {
 			c.record.addFault("a ban of %v ended early, after:%s", length, story)
 			return
 		}
-		c.record.count(bansHeld, 1)
+		c.record.count(bansHeld)
 	}
 }
 
@@ -297,5 +297,5 @@ func (c *soakCaller) keepLedger() {
 		c.record.addFault("the ledger's logs hold %v, want %d and 256 bytes, after:%s", used, total, story)
 		return
 	}
-	c.record.count(totalsExact, 1)
+	c.record.count(totalsExact)
 }
