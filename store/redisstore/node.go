@@ -48,6 +48,7 @@ func newNode(b *backend, client *redis.Client) *node {
 	}
 	n.queue = batch.New(batch.Config[[]*step]{
 		Flush: n.flush, Timeout: b.timeout, Lanes: lanes, SpareLanes: b.lanes - lanes, MaxWeight: maxChecks,
+		Gathers:  b.cluster != nil, // a shard's callers come back from all the others
 		Punctual: client.Options().ContextTimeoutEnabled,
 	})
 	return n
