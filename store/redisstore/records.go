@@ -14,8 +14,8 @@ import (
 
 // These scripts can run twice without harm, so the client may route and retry them.
 var (
-	editRecordsScript = redis.NewScript(readLua("editrecords.lua"))
-	listRecordsScript = redis.NewScript(readLua("listrecords.lua"))
+	editRecordsSource, listRecordsSource = readLua("editrecords.lua"), readLua("listrecords.lua")
+	editRecordsScript, listRecordsScript = redis.NewScript(editRecordsSource), redis.NewScript(listRecordsSource)
 )
 
 // EditRecords implements [store.RecordKeeper], for the server.
@@ -39,19 +39,14 @@ func (l layout) recordSet(id remote.SetID) string {
 
 // EditRecords implements [remote.RecordBackend].
 func (b *backend) EditRecords(ctx context.Context, sets []remote.SetEdits, version uint64) (int64, error) {
-	var keys []string
-	args := []any{b.now(), b.grace, version}
-	for _, set := range sets {
-		keys = append(keys, b.layout.recordSet(set.Set))
-		args = append(args, len(set.Edits))
-		for _, edit := range set.Edits {
-			args = append(args, edit.ID[:], edit.Life, edit.Value)
-		}
-	}
 	var now int64
 	err := b.withTimeout(ctx, func(ctx context.Context) error {
 		return b.writeWithReplicas(ctx, func() (err error) {
+			keys, args := b.encodeEdits(sets, b.now(), version)
 			now, err = editRecordsScript.Run(ctx, b.client, keys, args...).Int64()
+			if redis.IsTryAgainError(err) {
+				now, err = b.editApart(ctx, sets, version)
+			}
 			return storeError(err)
 		})
 	})
@@ -59,6 +54,43 @@ func (b *backend) EditRecords(ctx context.Context, sets []remote.SetEdits, versi
 		return 0, err
 	}
 	return now, nil
+}
+
+func (b *backend) encodeEdits(sets []remote.SetEdits, now int64, version uint64) (keys []string, args []any) {
+	args = []any{now, b.grace, version}
+	for _, set := range sets {
+		keys = append(keys, b.layout.recordSet(set.Set))
+		args = append(args, len(set.Edits))
+		for _, edit := range set.Edits {
+			args = append(args, edit.ID[:], edit.Life, edit.Value)
+		}
+	}
+	return keys, args
+}
+
+// editApart edits the sets one by one, as a moving slot requires, and stamps them all with one
+// time. They get their version only after that, so a reader who has it has missed no edit.
+func (b *backend) editApart(ctx context.Context, sets []remote.SetEdits, version uint64) (int64, error) {
+	interim := version ^ 2
+	keys, args := b.encodeEdits(sets[:1], b.now(), interim)
+	now, err := editRecordsScript.Run(ctx, b.client, keys, args...).Int64()
+	if err != nil {
+		return 0, err
+	}
+	edits, versions := b.client.Pipeline(), b.client.Pipeline()
+	for i, set := range sets {
+		if i > 0 {
+			keys, args = b.encodeEdits(sets[i:i+1], now, interim)
+			edits.Eval(ctx, editRecordsSource, keys, args...)
+		}
+		keys, args = b.encodeEdits([]remote.SetEdits{{Set: set.Set}}, now, version)
+		versions.Eval(ctx, editRecordsSource, keys, args...)
+	}
+	_, err = edits.Exec(ctx)
+	if err == nil {
+		_, err = versions.Exec(ctx)
+	}
+	return now, err
 }
 
 // writeWithReplicas makes a write in the first slot, and returns once the replicas have it.
@@ -91,31 +123,52 @@ func (b *backend) ListRecords(ctx context.Context, sets []remote.SetID, versions
 	for i, id := range sets {
 		keys[i], args[i] = b.layout.recordSet(id), versions[i]
 	}
-	var lists []any
+	changed := make([]*store.RecordSet, len(sets))
+	var now int64
 	err := b.withTimeout(ctx, func(ctx context.Context) (err error) {
-		lists, err = listRecordsScript.Run(ctx, b.client, keys, args...).Slice()
-		return storeError(err)
+		reply := listRecordsScript.Run(ctx, b.client, keys, args...)
+		if !redis.IsTryAgainError(reply.Err()) {
+			now, err = readLists(reply, changed)
+			return err
+		}
+		// A moving slot gives its sets only one by one.
+		pipe, replies := b.client.Pipeline(), make([]*redis.Cmd, len(keys))
+		for i := range keys {
+			replies[i] = pipe.Eval(ctx, listRecordsSource, keys[i:i+1], args[i])
+		}
+		_, _ = pipe.Exec(ctx) // each reply has its error
+		for i := 0; i < len(keys) && err == nil; i++ {
+			now, err = readLists(replies[i], changed[i:i+1])
+		}
+		return err
 	})
 	if err != nil {
 		return nil, 0, err
 	}
+	if b.now() != store.Clock {
+		now = b.now()
+	}
+	return changed, now, nil
+}
+
+// readLists puts the sets of a reply in their places, and returns the server's time.
+func readLists(reply *redis.Cmd, changed []*store.RecordSet) (now int64, err error) {
+	lists, err := reply.Slice()
+	if err != nil {
+		return 0, storeError(err)
+	}
 	if len(lists) == 0 || len(textsOf(lists[0])) != 2 {
-		return nil, 0, errShortReply
+		return 0, errShortReply
 	}
-	now := b.now()
-	if now == store.Clock {
-		clock := textsOf(lists[0])
-		now = number(clock[0])*1e6 + number(clock[1])
-	}
-	changed := make([]*store.RecordSet, len(sets))
 	for _, list := range lists[1:] {
 		texts := textsOf(list)
-		if len(texts) == 0 || number(texts[0]) < 1 || number(texts[0]) > int64(len(sets)) {
-			return nil, 0, errShortReply
+		if len(texts) == 0 || number(texts[0]) < 1 || number(texts[0]) > int64(len(changed)) {
+			return 0, errShortReply
 		}
 		changed[number(texts[0])-1] = parseRecordSet(texts[1:])
 	}
-	return changed, now, nil
+	clock := textsOf(lists[0])
+	return number(clock[0])*1e6 + number(clock[1]), nil
 }
 
 // textsOf returns the strings in a list that a script has returned.

@@ -61,3 +61,37 @@ func TestAnEditOfRecordsWaitsForTheReplicas(t *testing.T) {
 		t.Errorf("with a replica that hangs, got %v, want ErrUnavailable", err)
 	}
 }
+
+func TestRecordsWhileTheirSlotMoves(t *testing.T) {
+	t.Parallel()
+	for _, program := range []redistest.Program{redistest.Redis, redistest.Valkey} {
+		cluster := program.StartCluster(t, "cluster-node-timeout 600000")
+		s := openForRecords(t, cluster.URL, time.Minute)
+		sets := []*store.RecordSet{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}, {Name: "never edited"}}
+		// Each round edits one more set than the last, so its sets lie on both shards.
+		round := func(n int) {
+			t.Helper()
+			var edits []store.RecordEdit
+			for _, set := range sets[:n] {
+				edits = append(edits, store.RecordEdit{Set: set.Name, Value: []byte{byte(n)}, Life: time.Hour.Microseconds()})
+			}
+			at, err := s.EditRecords(t.Context(), edits)
+			testkit.Must(t, err)
+			_, err = s.ListRecords(t.Context(), sets)
+			testkit.Must(t, err)
+			for _, set := range sets[:n] {
+				if len(set.Records) != 1 || set.Records[0].At != at || set.Records[0].Value[0] != byte(n) || set.Version != sets[0].Version {
+					t.Errorf("%s: after round %d at %d, got %+v", program, n, at, set)
+				}
+			}
+		}
+		round(1)
+		first := cluster.Shards[0].Client.Keys(t.Context(), "rollcap:*set:*").Val()[0]
+		migration := cluster.Migrate(slotOf(cluster, first), cluster.Shards[0], cluster.Shards[1])
+		round(2)
+		migration.MoveKey(first)
+		round(3)
+		migration.Finish()
+		round(4)
+	}
+}

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
--- Edits the sets of records in KEYS, and returns the time. ARGV has the time (only tests send
--- one), the milliseconds by which a key outlasts its records, and the sets' new version. Then
--- for each set it has the number of edits, and each edit's id, life and value.
+-- Edits the sets of records in KEYS, and returns the time. ARGV has the time (negative for the
+-- server's), the milliseconds by which a key outlasts its records, and the sets' new version.
+-- Then for each set it has the number of edits, and each edit's id, life and value.
 
 local now, grace, version = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3]
 if now < 0 then
