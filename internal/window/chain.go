@@ -42,6 +42,8 @@ func (c *chain) backRun() run  { return run{&c.back, &c.backSpace[0]} }
 
 func (c *chain) total() int64 { return c.front.total() + c.middleUnits + c.back.total() }
 
+func (c *chain) bytes() int64 { return chainBytes + c.middle.totals().bytes() }
+
 func (c *chain) setMiddle(middle *node) { c.middle, c.middleUnits = middle, middle.totals().units }
 
 func (c *chain) unitsThrough(cutoff int64) int64 {
@@ -149,7 +151,7 @@ func (c *chain) refund(id uint64, budget *Budget) Entry {
 }
 
 func (c *chain) free(budget *Budget) {
-	budget.Give(chainBytes + c.middle.totals().bytes())
+	budget.Give(c.bytes())
 	c.setMiddle(nil)
 	spareChains.Put(c)
 }

@@ -74,18 +74,9 @@ func (l Log) Append(e Entry, budget *Budget) bool {
 		}
 		grown := l.grow(budget)
 		if !grown {
-			return l.squeezeIn(e)
+			return l.squeezeIn(e, budget)
 		}
 	}
-}
-
-// squeezeIn adds an entry to a run that cannot grow, if expired entries have left it the space.
-func (l Log) squeezeIn(e Entry) bool {
-	if l.form() != formRun {
-		return false
-	}
-	l.run().compact()
-	return l.run().add(e)
 }
 
 // Undo reverses the latest Append or AppendInPlace, whose entry had so many units.

@@ -86,6 +86,7 @@ func TestLogAgreesWithAPlainOne(t *testing.T) {
 		{"gaps of days", 366 * 24 * hour, 30 * hour, 2, 7, plenty},
 		{"hardly any memory", 1000, 100, 3, 9, 200},
 		{"too little memory", 1e6, 400, 3, 4, 6000},
+		{"a short chain at the cap", 1e5, 200, 3, 9, 1000},
 	} {
 		for seed := range uint64(3) {
 			t.Run(fmt.Sprintf("%s, seed %d", tr.name, seed), func(t *testing.T) { tr.run(t, rand.New(rand.NewPCG(seed, 0))) })
@@ -258,4 +259,27 @@ func TestLargeCostIsOneEntry(t *testing.T) {
 func total(log Log) int64 {
 	_, units := log.Units(0)
 	return units
+}
+
+// A flood takes every byte that the log gives back.
+func TestSteadyKeyNeedsNoMoreMemoryAtTheCap(t *testing.T) {
+	for _, gap := range []int64{1000, 500_000, 60e6, 3600e6} {
+		for entries := int64(1); entries <= 128; entries++ {
+			log, budget := newLog(), &Budget{Max: math.MaxInt64}
+			for i := range entries + 400 {
+				log.Trim((i-entries)*gap, budget)
+				appended := appendEntry(log, plainEntry{at: i * gap, cost: 1}, budget)
+				if !appended {
+					t.Fatalf("a log of %d entries, %d µs apart, has no space for entry %d", entries, gap, i)
+				}
+				if oldest := max(i-entries+1, 0) * gap; log.Summary() != (Summary{oldest, min(i+1, entries)}) {
+					t.Fatalf("a log of %d entries, %d µs apart, has %+v after entry %d", entries, gap, log.Summary(), i)
+				}
+				log.Shrink(budget)
+				if i >= entries {
+					budget.Max = budget.Used()
+				}
+			}
+		}
+	}
 }
