@@ -69,7 +69,8 @@ func (l *Limiter) Settle(ctx context.Context, reservation rollcap.Reservation, f
 		return settlement, err
 	}
 	if len(values) == 0 && len(fields) > 0 {
-		values = make(engine.Values, 1) // Fields that no rule reads are a mistake, unlike none at all.
+		// An empty value tells TrueCosts that fields were given, so that it reports a misspelt cost field.
+		values = make(engine.Values, 1)
 	}
 	var cost *int
 	if l.hasCost {
@@ -128,7 +129,7 @@ type scratch struct {
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
-// release keeps no request's text in the pool.
+// release lets go of the request's text and reservation, and returns the scratch to the pool.
 func (s *scratch) release() {
 	clear(s.values)
 	clear(s.checks)

@@ -23,8 +23,8 @@ type slot struct {
 
 // A shard is an open-addressed table of logs, with linear probing, under one lock.
 type shard struct {
-	// Calls only read the first cache line. Apart from the lock, it lets a processor fetch a
-	// slot while it waits for the lock's line from another.
+	// The first cache line is seldom written, and the lock is in the second. A processor can
+	// then start to fetch a slot while it waits for the lock.
 	slots []slot
 	// bodies lies beside slots once any log here needs one. Apart, it leaves the
 	// slots free of pointers, and both can be fetched at once.

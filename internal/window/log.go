@@ -20,7 +20,7 @@ const EndOfTime = 7_289_654_400_000_000
 // share a key would then pass one more cache line between them.
 type Head struct {
 	// stamp is the oldest time (53 bits), spare bits for the inline form (8)
-	// and the form (3).
+	// and the form (3). In a run or a chain, the time is good only while there is a note.
 	stamp uint64
 	// rest is the gaps of an inline log, the id of a reserved unit, or else the noted total.
 	rest uint64
@@ -40,7 +40,7 @@ type Log struct {
 // Forms 0 to maxInline are the inline form with that many units.
 const (
 	maxInline    = 3
-	formReserved = 4 | 1 // its low bits count its one unit
+	formReserved = 4 | 1 // the low two bits are its total of 1, as in an inline form
 	formRun      = 6
 	formChain    = 7
 
