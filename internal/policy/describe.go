@@ -94,6 +94,8 @@ func (p *Policy) Details() []string {
 	details.addIf(p.JudgesLocally, "judges in each instance's memory while the store is unreachable")
 	details.addIf(p.RepeatWindow != 0, "remembers ids and settles for %s", FormatWindow(p.RepeatWindow))
 	details.addIf(len(p.Domains) > 0, "answers Envoy for %s", strings.Join(p.Domains, ", "))
-	details.addIf(len(p.ProxySets) > 0, "trusts the proxy to overwrite %s", strings.Join(p.ProxySets, ", "))
+	headers := slices.DeleteFunc(slices.Clone(p.ProxySets), Field{Name: hostField}.Named)
+	details.addIf(len(headers) > 0, "trusts the proxy to overwrite %s", strings.Join(headers, ", "))
+	details.addIf(p.isSetByProxy(hostField), "trusts the proxy to choose the site by its host")
 	return details
 }

@@ -245,3 +245,11 @@ public in RateLimit headers`
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
+
+func TestDetailsOfATrustedHost(t *testing.T) {
+	p := mustPolicy(t, ruleWith("user", "unless: {host: a.test}", "limit_from: header.quota")+"    proxy_sets: [Host, header.quota]")
+	want := []string{"trusts the proxy to overwrite header.quota", "trusts the proxy to choose the site by its host"}
+	if got := p.Details(); !slices.Equal(got[max(len(got)-len(want), 0):], want) {
+		t.Errorf("got %q, want it to end with %q", got, want)
+	}
+}
