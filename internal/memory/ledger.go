@@ -30,13 +30,13 @@ type ledgerRule struct {
 
 // Refund implements [store.Ledger].
 func (l *Ledger) Refund(_ context.Context, ticket store.Ticket, logs []store.Log) error {
-	return l.withLocked(logs, anyTime, func(_ int, log lockedLog) { log.Refund(anyTime, ticket) })
+	return l.withLocked(logs, func(_ int, log lockedLog) { log.Refund(log.shard.now, ticket) })
 }
 
 // RefundEach implements [store.RefundReporter].
 func (l *Ledger) RefundEach(_ context.Context, ticket store.Ticket, logs []store.Log) ([]bool, error) {
 	refunded := make([]bool, len(logs))
-	err := l.withLocked(logs, l.timeline.now(), func(i int, log lockedLog) {
+	err := l.withLocked(logs, func(i int, log lockedLog) {
 		refunded[i] = log.Refund(log.shard.now, ticket)
 	})
 	if err != nil {
@@ -47,7 +47,7 @@ func (l *Ledger) RefundEach(_ context.Context, ticket store.Ticket, logs []store
 
 // Reset implements [store.Ledger].
 func (l *Ledger) Reset(_ context.Context, logs []store.Log) error {
-	return l.withLocked(logs, anyTime, func(_ int, log lockedLog) { log.clear() })
+	return l.withLocked(logs, func(_ int, log lockedLog) { log.clear() })
 }
 
 // StoreClosed implements [store.CloseNotifier].
@@ -55,18 +55,16 @@ func (l *Ledger) StoreClosed() <-chan struct{} { return l.store.done }
 
 // Entries implements [store.Ledger].
 func (l *Ledger) Entries(_ context.Context, log store.Log) (entries []store.Entry, err error) {
-	err = l.withLocked([]store.Log{log}, l.timeline.now(), func(_ int, log lockedLog) {
+	err = l.withLocked([]store.Log{log}, func(_ int, log lockedLog) {
 		now, length := log.shard.now, log.rule.window
 		entries = window.List(log.find().After(now-length), now, length)
 	})
 	return entries, err
 }
 
-// anyTime spares a reading of the clock, where the time does not matter.
-const anyTime = 0
-
-// withLocked locks several logs at a time, and then visits each with its index.
-func (l *Ledger) withLocked(names []store.Log, now int64, visit func(int, lockedLog)) error {
+// withLocked locks several logs, and then visits each with its index. Even a removal brings
+// them to the present, so that a call which it overtakes is not recorded at an earlier time.
+func (l *Ledger) withLocked(names []store.Log, visit func(int, lockedLog)) error {
 	if l.timeline.driver.Load() == stopped {
 		return store.ErrClosed
 	}
@@ -76,7 +74,7 @@ func (l *Ledger) withLocked(names []store.Log, now int64, visit func(int, locked
 		logs = append(logs, lockedLog{rule: rule, key: rule.table.digestOf(name.Key)})
 	}
 	order := appendLockOrder(make([]uint16, 0, manyLogs), logs)
-	lock(logs, order, now)
+	lock(logs, order, l.timeline.now())
 	for i, log := range logs {
 		visit(i, log)
 	}
