@@ -64,8 +64,11 @@ func (c *chain) timeOfUnit(nth int64) int64 {
 	}
 }
 
-func (c *chain) each(cutoff int64, yield func(Entry) bool) (more bool) {
-	return c.frontRun().each(cutoff, yield) && c.middle.each(cutoff, yield) && c.backRun().each(cutoff, yield)
+func (c *chain) each(cutoff int64, yield func(Entry) bool) {
+	more := c.frontRun().each(cutoff, yield) && c.middle.each(cutoff, yield)
+	if more {
+		c.backRun().each(cutoff, yield)
+	}
 }
 
 // trim is [run.trim].
