@@ -100,6 +100,14 @@ func (sp *split) settle() error {
 	return (&walk{split: sp, op: remote.Reserve}).takeAll()
 }
 
+// refundFromHome refunds the home slot before the others. A duplicate that found its receipt
+// only at home would take the request for unfinished, and charge the other slots again.
+func (sp *split) refundFromHome() error {
+	homeErr := sp.runParts(remote.Refund, sp.parts[:1])
+	othersErr := sp.runParts(remote.Refund, sp.parts[1:])
+	return worseError(homeErr, othersErr)
+}
+
 // A walk takes the parts of a request with an id one at a time, from its home slot on.
 type walk struct {
 	*split

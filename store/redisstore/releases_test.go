@@ -284,3 +284,30 @@ func (g *releaseRig) expectAdmission(r *retried) rollcap.Decision {
 	r.expectUnits(g.t, g.judge.upFront, 1)
 	return d
 }
+
+// A refund reaches its shards at different times. An id that is sent again between those must
+// end up counted in all its rules or in none.
+func TestIDSentAgainBetweenTheShardsOfItsRefund(t *testing.T) {
+	t.Parallel()
+	g := startReleaseRig(t, "reserve", false)
+	for _, slow := range g.cluster.Shards {
+		r := &retried{kind: "reserve", keys: spreadKeys(g.cluster, g.owner.store, "p", slow.Address)}
+		testkit.Must(t, r.send(t, g.judge.instance, r.kind))
+		g.judge.store.AwaitBackground()
+
+		var again rollcap.Decision
+		sendAgain := sync.OnceFunc(func() {
+			time.Sleep(200 * time.Millisecond) // for the refund to reach the other shards, if it is going to
+			again, _, _ = g.duplicate.upFront.WithID("1").Reserve(t.Context(), r.keys...)
+			g.duplicate.store.AwaitBackground()
+		})
+		g.owner.direct(func(address string) fate {
+			if address == slow.Address {
+				sendAgain()
+			}
+			return delivered
+		})
+		testkit.Must(t, r.send(t, g.owner.instance, "refund"))
+		r.expectUnits(t, g.judge.upFront, map[bool]int{true: 0, false: 1}[again.Repeated || !again.Allowed])
+	}
+}

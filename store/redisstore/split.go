@@ -64,9 +64,12 @@ func (b *backend) doSplit(d deadline, request *remote.Request, placed []remote.L
 	if sp.parts[0].hasReceipt() {
 		sp.orderForID(&placed[0])
 	}
-	if spends(request.Op) {
+	switch {
+	case spends(request.Op):
 		err = sp.spend(request.Op)
-	} else {
+	case request.Op == remote.Refund && sp.parts[0].hasReceipt():
+		err = sp.refundFromHome()
+	default:
 		err = sp.runParts(request.Op, sp.parts)
 	}
 	if isOutage(err) && sp.sawFullLog {
