@@ -155,6 +155,8 @@ func (s *Server) awaitReplica(replica *Server) {
 		}
 		return nil
 	})
+	// A sync starts a new append-only file, and a restart loses every write until that is ready.
+	replica.await("aof_rewrite_in_progress:0\r\naof_rewrite_scheduled:0", "info", "persistence")
 }
 
 // StartSentinel starts a Sentinel that promotes a replica of s soon after s dies.
