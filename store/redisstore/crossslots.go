@@ -12,20 +12,23 @@ import (
 
 // A cluster lets a script call declare the keys of only one slot, but a script with the
 // flag allow-cross-slot-keys can reach all those of its node. So a batch is usually one
-// call. The script reads every key before it writes any, so a call that meets a slot which
-// has moved or is moving does nothing. The node then goes slot by slot until its next
-// inspection.
+// call. The script reads every key before it writes any, so a call that cannot reach one of
+// them does nothing. The node then goes slot by slot until its next inspection.
 
 var crossSlotsScript = redis.NewScript(readLua("crossslots.lua"))
 
-// checkCrossing finds out whether the node's script calls may cross slots. It owns the
-// slot given.
-func (n *node) checkCrossing(ctx context.Context, slot int) {
-	if len(n.backend.layout) > 1 {
+// checkCrossing finds out whether the node's script calls may cross slots. It takes a slot
+// that the node owns, and the node's INFO.
+func (n *node) checkCrossing(ctx context.Context, slot int, info map[string]string) {
+	// These versions put keys in the wrong slot when they load such a call's writes from the
+	// append-only file.
+	version := info["valkey_version"]
+	allowed := len(n.backend.layout) > 1 && version != "9.0.0" && version != "9.0.1"
+	if allowed {
 		keys := []string{n.backend.layout.marker(slot)}
-		allowed, _ := crossSlotsScript.Run(ctx, n.client, keys).Bool() // it is false after an error
-		n.crossesSlots.Store(allowed)
+		allowed, _ = crossSlotsScript.Run(ctx, n.client, keys).Bool() // it is false after an error
 	}
+	n.crossesSlots.Store(allowed)
 }
 
 // fitOneCall reports whether one script call can probably reach all the logs. A request with

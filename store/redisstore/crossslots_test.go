@@ -4,6 +4,7 @@ package redisstore_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -83,6 +84,49 @@ func TestLaterSlotOfACallMoves(t *testing.T) {
 				}
 				expectUnits(t, l, key, "user", 4)
 			})
+		}
+	}
+}
+
+// Redis 7.4 lets a script read the first slot of a call while that moves, and then refuses it
+// that slot's keys once it has used another. The call would fail with some logs written.
+func TestFirstSlotOfACallMoves(t *testing.T) {
+	t.Parallel()
+	for _, program := range []redistest.Program{redistest.Redis, redistest.Valkey} {
+		t.Run(string(program), func(t *testing.T) {
+			t.Parallel()
+			cluster := program.StartCluster(t, "cluster-node-timeout 600000", redistest.User("app", "secret"))
+			s := open(t, redistest.As(cluster.URL, "app", "secret"), patient)
+			l, key := play(t, s, "p", 5, 5), neighbouring(cluster, s)
+			expect(t, l, true, 4, key, key)
+			cluster.Migrate(slotOf(cluster, s.Key("p", "user", key)), cluster.Shards[0], cluster.Shards[1])
+			before := calls(cluster.Shards[0], "set")
+			expect(t, l, true, 3, key, key)
+			s.AwaitBackground()
+			expectUnits(t, l, key, "user", 2)
+			expectUnits(t, l, key, "game", 2)
+			if n := calls(cluster.Shards[0], "set") - before; n < 4 {
+				t.Errorf("the request made %d writes, want a hold and a confirmation in each slot", n)
+			}
+		})
+	}
+}
+
+// These versions put keys in the wrong slot when they load a transaction that crosses slots.
+func TestValkeyThatCannotReloadGetsOnlyDeclaredKeys(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.Valkey.StartCluster(t)
+	for _, version := range []string{"9.0.0", "9.0.1", "9.0.2"} {
+		client := clusterClient(t, cluster)
+		editor := infoEditor{pattern: regexp.MustCompile(`valkey_version:\S+`), replacement: "valkey_version:" + version}
+		client.OnNewNode(func(node *redis.Client) { node.AddHook(editor) })
+		s := keep(t)(redisstore.New(t.Context(), client, patient))
+		key := neighbouring(cluster, s)
+		_, err := play(t, s, "p", 5, 5).Allow(t.Context(), key, key)
+		testkit.Must(t, err)
+		crossed := cluster.Shards[0].Do("script", "exists", s.CrossingScript()) == "[1]"
+		if crossed != (version == "9.0.2") {
+			t.Errorf("on Valkey %s, whether a call crossed slots is %v", version, crossed)
 		}
 	}
 }

@@ -102,7 +102,7 @@ var loggingCommands = []string{"slowlog-log-slower-than 0", "slowlog-max-len 100
 func scriptCalls(cluster *redistest.Cluster) (n int) {
 	for _, shard := range cluster.Shards {
 		for _, entry := range shard.Client.SlowLogGet(context.Background(), -1).Val() {
-			if entry.Args[0] == "evalsha" && isLogKey(entry.Args[3]) {
+			if entry.Args[0] == "evalsha" && beginsBatch(entry.Args[3]) {
 				n++
 			}
 		}

@@ -72,7 +72,7 @@ func (n *node) fillHealth(ctx context.Context, h *health) error {
 	slot, owned := n.firstSlot(ctx)
 	if owned {
 		h.checkedForLoss = n.checkForLoss(ctx, slot, h)
-		n.checkCrossing(ctx, slot)
+		n.checkCrossing(ctx, slot, info)
 	}
 	return n.checkMarker(ctx, true)
 }

@@ -102,6 +102,9 @@ func (l layout) writeLog(text *strings.Builder, d digest.Digest) string {
 	return text.String()[from:]
 }
 
+// absentKey returns a key that the store never writes.
+func (l layout) absentKey(slot int) string { return l[slot] }
+
 func (l layout) marker(slot int) string { return l[slot] + "format" }
 
 func (l layout) checkpoints(slot int) string { return l[slot] + "checkpoints" }

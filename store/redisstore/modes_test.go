@@ -205,7 +205,7 @@ func TestModesOnAFullServer(t *testing.T) {
 // hookBatches returns a store that calls and clears before when it is about to send a batch.
 func hookBatches(t *testing.T, server *redistest.Server, before *atomic.Pointer[func()]) *redisstore.Store {
 	client := clientWithHook(t, server, sendHook{before: func(key string, _ []redis.Cmder) {
-		if !isLogKey(key) {
+		if !beginsBatch(key) {
 			return
 		}
 		if f := before.Swap(nil); f != nil {

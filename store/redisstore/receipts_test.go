@@ -24,7 +24,9 @@ import (
 	"github.com/rollcap/rollcap/store/redisstore"
 )
 
-var isLogKey = regexp.MustCompile(`^rollcap:(\{\w+\})?[\w-]{22}$`).MatchString
+// beginsBatch reports whether a script call's first key is a log, or the one that a call
+// across slots declares.
+var beginsBatch = regexp.MustCompile(`^rollcap:(\{\w+\})?([\w-]{22})?$`).MatchString
 
 // A fate is what becomes of a round trip.
 type fate int
@@ -44,7 +46,7 @@ type faultHook struct {
 
 func (h faultHook) send(send func() error, cmds ...redis.Cmder) error {
 	isBatch := func(cmd redis.Cmder) bool {
-		return strings.HasPrefix(cmd.Name(), "eval") && isLogKey(cmd.Args()[3].(string))
+		return strings.HasPrefix(cmd.Name(), "eval") && beginsBatch(cmd.Args()[3].(string))
 	}
 	if !slices.ContainsFunc(cmds, isBatch) {
 		return send()
@@ -395,7 +397,7 @@ func TestReceiptGoesWhileItIsAdopted(t *testing.T) {
 	allow(sync.OnceValue(func() fate {
 		pipe := target.Client.Pipeline()
 		for _, key := range target.Client.Keys(t.Context(), "*").Val() {
-			if isLogKey(key) {
+			if beginsBatch(key) {
 				pipe.Do(t.Context(), "asking")
 				pipe.Del(t.Context(), key)
 			}

@@ -53,9 +53,10 @@ func (c *scriptCall) command(ctx context.Context, b *backend, replicationErr err
 	args[2] = len(args) - firstKey
 	switch {
 	case c.crossesSlots:
-		// One key is declared too, so that the server first checks that it can serve that slot.
+		// Declaring a key that never exists has the server redirect the call if its first slot
+		// is moving. Redis 7.4 would let the script read that slot, and then fail it midway.
 		script, args[2] = &b.scripts.acrossSlots, 1
-		args = slices.Insert(args, firstKey, args[firstKey])
+		args = slices.Insert(args, firstKey, any(b.layout.absentKey(int(in.uses[0].slot))))
 	case c.serverIsFull:
 		script = &b.scripts.whenFull
 	}
