@@ -52,17 +52,15 @@ func (s *session) findDirect(ctx context.Context) error {
 // trustedFor is how long a connection can be idle with little risk that a firewall has dropped it.
 const trustedFor = time.Minute
 
-// findLiveDirect is findDirect for a first message that cannot be repeated. It reports whether
-// the connection is direct, has lately done a transaction, and has not been closed since.
-func (s *session) findLiveDirect() bool {
+// liveDirect returns nil unless the connection is direct, has lately done a transaction, and
+// has not been closed since. Only then is it fit for a first message that cannot be repeated.
+func (s *session) liveDirect() *directConn {
 	conn := s.conn.Conn().PgConn()
 	direct, _ := conn.CustomData()[directKey].(*directConn)
 	if direct == nil || time.Since(direct.askedAt) > trustedFor || !isQuiet(conn.Conn()) {
-		return false
+		return nil
 	}
-	s.direct = direct
-	s.identifyServer()
-	return true
+	return direct
 }
 
 // identifyServer lets discard find the process of a direct connection.

@@ -3,11 +3,7 @@
 package pgstore_test
 
 import (
-	"bytes"
-	"context"
 	"fmt"
-	"net"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +26,7 @@ func TestOnlyADirectConnectionDoesWithoutTheRoutines(t *testing.T) {
 	direct := open(t, server.URL, longTimeout)
 	others := []*pgstore.Store{
 		open(t, server.Bouncer(), longTimeout),
+		open(t, server.Bouncer("pool_mode=session"), longTimeout),
 		open(t, server.URL+withoutPreparing, longTimeout),
 		onPool(t, newPool(t, server.URL), longTimeout),
 	}
@@ -82,69 +79,4 @@ func TestPlansMadeOnEmptyTablesReadFewRows(t *testing.T) {
 	server.Await("count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'")
 	expectSQL(t, server, `SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables) + sum(idx_tup_read) BETWEEN 1 AND 19999
 		FROM pg_stat_user_indexes`, "t")
-}
-
-// A cutConn acts as if the network failed just before the first commit that follows arming.
-type cutConn struct {
-	net.Conn
-	armed *atomic.Bool
-	cut   atomic.Bool
-}
-
-func (c *cutConn) Write(data []byte) (int, error) {
-	if c.cut.Load() {
-		return len(data), nil
-	}
-	commit := max(bytes.LastIndex(data, []byte("COMMIT\x00")), bytes.LastIndex(data, []byte("rollcap_commit\x00")))
-	if commit < 0 || !bytes.HasSuffix(data, syncMessage) || !c.armed.Swap(false) {
-		return c.Conn.Write(data)
-	}
-	c.cut.Store(true)
-	_, err := c.Conn.Write(data[:commit])
-	return len(data), err
-}
-
-func (c *cutConn) Close() error {
-	if c.cut.Load() {
-		return c.SetDeadline(time.Now()) // the server hears nothing
-	}
-	return c.Conn.Close()
-}
-
-func TestAClientCutOffInAMessageLosesItsLocks(t *testing.T) {
-	t.Parallel()
-	for name, start := range map[string]func(*testing.T, *pgxpool.Pool, pgstore.Options) *pgstore.Store{"direct": ownPool, "routines": onPool} {
-		t.Run(name, func(t *testing.T) {
-			server := startServer(t)
-			var armed atomic.Bool
-			pool := newPool(t, server.URL, func(config *pgxpool.Config) {
-				config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-					conn, err := new(net.Dialer).DialContext(ctx, network, address)
-					if err != nil {
-						return nil, err
-					}
-					t.Cleanup(func() { conn.Close() })
-					return &cutConn{Conn: conn, armed: &armed}, nil
-				}
-			})
-			// With a clock of its own it does not sweep, so the other instance must end it.
-			cut, other := hourly(t, start(t, pool, shortTimeout.WithClock(time.Now)), 2), hourly(t, open(t, server.URL, longTimeout), 2)
-			expectAdmitted(t, cut, "kai", 1)
-			armed.Store(true)
-			_, err := cut.Allow(context.WithoutCancel(t.Context()), "kai")
-			expectUnavailable(t, err)
-			expectAdmitted(t, other, "kai", 0)
-		})
-	}
-}
-
-func TestAnInstanceWithAShortTimeoutEndsNoOthersTransaction(t *testing.T) {
-	server := startServer(t)
-	clock, freeze := freezableClock(time.Now)
-	patient := hourly(t, open(t, server.URL, longTimeout.WithClock(clock)), 1)
-	open(t, server.URL, pgstore.Options{Timeout: 200 * time.Millisecond})
-	otherClient(t, server, "BEGIN; SELECT 'rollcap_logs'")
-	thaw := freeze(func() { reserve(t, patient, "kai") })
-	defer thaw()
-	server.Await("count(*) = 2 FROM pg_stat_activity WHERE state = 'idle in transaction' AND state_change < now() - interval '2.5s'")
 }

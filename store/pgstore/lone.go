@@ -10,11 +10,12 @@ import (
 )
 
 const (
-	// guesses is how many messages a lone call gets before it takes the general path.
-	guesses = 2
-	// busyFor is how long calls on its log then keep to that path.
+	// maxGuesses is how many messages a lone call gets before it takes the general path.
+	maxGuesses = 2
+	// busyFor is how long calls on its log then keep to the general path.
 	busyFor = time.Second
-	// guessSlack is how much earlier than its guess the server's time may be, in microseconds.
+	// guessSlack is how much earlier than guessed the server's time may be for a template to
+	// be stored, in microseconds.
 	guessSlack = 2000
 )
 
@@ -49,40 +50,48 @@ func (b *backend) doLone(ctx context.Context, lone *job) (done bool, err error) 
 		return false, err
 	}
 	defer s.end(ctx)
-	if !s.findLiveDirect() {
+	direct := s.liveDirect()
+	if direct == nil {
 		return false, nil
 	}
+	s.direct = direct
+	s.identifyServer()
 	c := loneCall{session: s, job: lone, clock: b.clock, known: known}
 	done, err = c.run(ctx)
 	b.db.recent.put(c.known)
 	return done, err
 }
 
+// run has the results of doLone.
 func (c *loneCall) run(ctx context.Context) (done bool, err error) {
 	c.expectSweep()
-	for range guesses {
+	for range maxGuesses {
 		template, ok := c.plan()
 		if !ok {
 			return false, nil
 		}
 		done, err := c.try(ctx, template)
-		if err == nil && !done {
-			continue
+		if done {
+			return true, nil
+		}
+		if err == nil {
+			continue // the guess was wrong, and known now has the stored root
 		}
 		if isConflict(err) {
 			break
 		}
-		// Only a message that surely wrote nothing may be repeated.
-		if template == nil || sqlState(err) == codeNoStatement {
-			return done, nil
+		mayHaveWritten := template != nil && sqlState(err) != codeNoStatement
+		if mayHaveWritten {
+			return false, err // the general path could charge the call twice
 		}
-		return done, err
+		return false, nil
 	}
 	c.known.busyUntil = time.Now().Add(busyFor)
 	return false, nil
 }
 
-// guessNow returns about the time that the server will read, and the earliest that it may.
+// guessNow returns an estimate of the time that the server will read, and the earliest
+// time that a template should accept.
 func (c *loneCall) guessNow() (guess, earliest int64) {
 	if c.clock != nil {
 		now := c.clock().UnixMicro()
@@ -119,7 +128,8 @@ func (c *loneCall) plan() (template *paged.Template, ok bool) {
 	return template, template != nil
 }
 
-// judge does the job on a root that has no pages, and returns the log as that leaves it.
+// judge does the job on a copy of a root, and returns the log as that leaves it. If the root
+// has pages, it only sets known.long.
 func (c *loneCall) judge(root []byte, now int64) *lockedLog {
 	tx := newTransaction([]*job{c.job})
 	tx.now = now
@@ -155,6 +165,7 @@ func (c *loneCall) try(ctx context.Context, template *paged.Template) (done bool
 	}
 	c.known.root = root
 	if stored {
+		// The server's time is now the root's latest. More may have expired by it than planned.
 		c.judge(expected, paged.Latest(root))
 		return true, nil
 	}

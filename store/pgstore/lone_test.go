@@ -5,6 +5,7 @@ package pgstore_test
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -114,6 +115,48 @@ func TestALoneAdmissionHasTheServersTime(t *testing.T) {
 				t.Errorf("%d admissions took one round trip", single)
 			}
 		})
+	}
+}
+
+// The clock moves at each reading, so entries expire between a guess and the server's time,
+// which is the last reading of a call.
+func TestLoneCallsAgreeWithMemoryWhileEntriesExpire(t *testing.T) {
+	server := startServer(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	clock := newClock(time.UnixMicro(1_800_000_000_000_000))
+	options := longTimeout.WithClock(func() time.Time {
+		clock.add(time.Duration(random.IntN(1500)) * time.Microsecond)
+		return clock.now()
+	})
+	rule := rollcap.Rule{Limit: 5, Window: 20 * time.Millisecond}
+	model, err := rollcap.New(rule)
+	testkit.Must(t, err)
+	defer model.Close()
+	stores := []*pgstore.Store{openForLoneCalls(t, server.Address, options), openForLoneCalls(t, server.Address, options), open(t, server.URL+withoutPreparing, options)}
+	var instances []*rollcap.Limiter
+	for _, s := range stores {
+		instances = append(instances, faulttest.Open(t, s, "p", rule))
+	}
+	l := instances[0]
+	for i := range 2000 {
+		switch random.IntN(40) {
+		case 0:
+			testkit.Must(t, l.Reset(t.Context(), "kai"))
+			testkit.Must(t, model.Reset(t.Context(), "kai"))
+		case 1:
+			clock.add(rule.Window)
+			sweepAll(t, stores[0], clock.now())
+		case 2, 3, 4, 5, 6, 7:
+			l = instances[random.IntN(len(instances))]
+		}
+		cost := 1 + random.IntN(2)
+		got, err := l.WithCost(cost).Allow(t.Context(), "kai")
+		testkit.Must(t, err)
+		want, err := model.WithCost(cost).AllowAt(t.Context(), clock.now(), "kai")
+		testkit.Must(t, err)
+		if got != want {
+			t.Fatalf("call %d: got %+v, want %+v", i, got, want)
+		}
 	}
 }
 

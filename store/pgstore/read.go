@@ -150,7 +150,7 @@ func (tx *transaction) fetchWantedPages(ctx context.Context) error {
 			ids.addNumber(key.ID)
 		}
 	}
-	rows, err := tx.send(ctx, "SELECT rollcap_get_pages("+literals(logs.highs, logs.lows, heights, ids)+")")
+	rows, err := tx.send(ctx, stallMark(tx.db.timeout)+"SELECT rollcap_get_pages("+literals(logs.highs, logs.lows, heights, ids)+")")
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,9 @@ type recentLogs [4096]atomic.Pointer[recentLog]
 // A recentLog does not change once it is in [recentLogs].
 type recentLog struct {
 	id logID
-	// long says that the log had pages. If not, root was its row, or nil if it had none.
+	// long says that the log had pages.
 	long bool
+	// root is nil if the log had no row, or if its row is not known.
 	root []byte
 	// busyUntil is set if other instances were changing the log too often to guess its root.
 	busyUntil time.Time
@@ -23,7 +24,7 @@ func (r *recentLogs) slot(id logID) *atomic.Pointer[recentLog] {
 	return &r[uint64(id.low)%uint64(len(r))]
 }
 
-// get takes a log that it does not know to have no row.
+// get guesses that a log which it does not remember has no row.
 func (r *recentLogs) get(id logID) recentLog {
 	known := r.slot(id).Load()
 	if known == nil || known.id != id {

@@ -3,7 +3,6 @@ package pgstore
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -123,12 +122,8 @@ func (s *session) discard() {
 	conn := s.conn.Hijack().PgConn()
 	s.db.inBackground(func(ctx context.Context) {
 		conn.Close(ctx)
-		if s.serverPID == 0 {
-			return
+		if s.serverPID != 0 {
+			_ = s.db.cancelStandbyWait(ctx, s.serverPID, s.startedBy) // if it fails, the server is probably gone
 		}
-		// A commit that waits for a lost standby does not notice its client leave.
-		// If this fails, the server is probably gone.
-		_, _ = s.db.execRepeatable(ctx, fmt.Sprintf(`SELECT pg_cancel_backend(pid) FROM pg_stat_activity
-			WHERE pid = %d AND wait_event = 'SyncRep' AND backend_start < to_timestamp(%d / 1e6)`, s.serverPID, s.startedBy))
 	})
 }

@@ -25,8 +25,8 @@ type Options struct {
 	// Timeout bounds each call; one second if zero. It is also how long this
 	// instance can delay others if it freezes.
 	Timeout time.Duration
-	// Logger is told of failures to remove expired rows, and of a server with fsync
-	// off; slog.Default() if nil.
+	// Logger is told of failures to remove expired rows or end stalled transactions,
+	// and of a server with fsync off; slog.Default() if nil.
 	Logger *slog.Logger
 
 	// clock, in tests, replaces the server's and stops background sweeps.

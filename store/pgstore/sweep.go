@@ -27,6 +27,7 @@ func (db *database) runSweeper(ctx context.Context, logger *slog.Logger) {
 			faults.Error(ctx, message, err)
 		}
 	}
+	mayEndStalled := true
 	for {
 		select {
 		case <-time.After(sweepEvery):
@@ -34,7 +35,16 @@ func (db *database) runSweeper(ctx context.Context, logger *slog.Logger) {
 			return
 		}
 		report("rollcap: expired rows were not removed", db.sweepAll(ctx))
-		report("rollcap: stalled transactions were not ended", db.endStalled(ctx))
+		if !mayEndStalled {
+			continue
+		}
+		err := db.endStalled(ctx)
+		if sqlState(err) == codeNoPrivilege {
+			mayEndStalled = false // each try would cost a connection, and a line in the server's log
+			warnOfStalls(ctx, logger)
+			continue
+		}
+		report("rollcap: stalled transactions were not ended", err)
 	}
 }
 

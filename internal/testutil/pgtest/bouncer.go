@@ -4,19 +4,20 @@ package pgtest
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/rollcap/rollcap/internal/testutil/testproc"
 )
 
-// Bouncer starts PgBouncer in front of the server, in transaction mode, and returns the
-// superuser's URL through it.
-func (s *Server) Bouncer() string {
+// Bouncer starts PgBouncer in front of the server, and returns the superuser's URL through
+// it. It is in transaction mode, except for settings such as "pool_mode=session".
+func (s *Server) Bouncer(settings ...string) string {
 	s.t.Helper()
 	program := testproc.Find(s.t, "install PgBouncer (Debian: pgbouncer)", "pgbouncer", "/usr/sbin/pgbouncer")
 	port := testproc.FreePort(s.t)
 	home := newHome(s.t)
 	users := home.write("users", fmt.Sprintf("%q %q\n", User, Password))
-	config := home.write("pgbouncer.ini", fmt.Sprintf(bouncerConfig, s.port, port, users))
+	config := home.write("pgbouncer.ini", fmt.Sprintf(bouncerConfig, s.port, port, users)+strings.Join(settings, "\n"))
 	url := URL(testproc.Address(port))
 	awaitService(s.t, testproc.Start(s.t, home.command(program, config)), url)
 	return url
