@@ -50,11 +50,13 @@ func comparePostgres() {
 	const highLimit = 1_000_000
 	users, games := spread{keys: loadKeys}.stream(), spread{keys: loadKeys / 100}.stream()
 	for _, load := range []postgresLoad{
-		{"64 callers", manyCallers, highLimit, []stream{users}},
-		{"64 callers, user and game", manyCallers, highLimit, []stream{users, games}},
-		{"64 callers, refused", manyCallers, 1, []stream{distinct(1000)}},
-		{"1 caller", 1, highLimit, []stream{users}},
-		{"1 caller, refused", 1, 1, []stream{distinct(100)}},
+		{name: "64 callers", callers: manyCallers, limit: highLimit, keys: []stream{users}},
+		{name: "64 callers, user and game", callers: manyCallers, limit: highLimit, keys: []stream{users, games}},
+		{name: "64 callers, refused", callers: manyCallers, limit: 1, keys: []stream{distinct(1000)}},
+		{name: "1 caller", callers: 1, limit: highLimit, keys: []stream{users}},
+		// These are far more keys than an instance remembers.
+		{name: "1 caller, returning keys", callers: 1, limit: highLimit, keys: []stream{distinct(scaled(30_000))}, prefilled: true},
+		{name: "1 caller, refused", callers: 1, limit: 1, keys: []stream{distinct(100)}},
 	} {
 		if selected(load.name) {
 			p.compare(load)
@@ -89,10 +91,11 @@ type postgresLoad struct {
 	name           string
 	callers, limit int
 	keys           []stream
+	prefilled      bool
 }
 
 func (p *postgresBackend) compare(load postgresLoad) {
-	s := shape{name: load.name, keys: load.keys}
+	s := shape{name: load.name, keys: load.keys, prefilled: load.prefilled}
 	for i := range load.keys {
 		s.rules = append(s.rules, rollcap.Rule{Name: fmt.Sprint("rule", i), Limit: load.limit, Window: time.Hour})
 	}

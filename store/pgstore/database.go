@@ -35,6 +35,7 @@ type database struct {
 	// mayPrepare says that the pool's connections may be direct.
 	mayPrepare atomic.Bool
 	recent     recentLogs
+	misses     missStreak
 
 	mu     sync.Mutex
 	closed bool

@@ -45,6 +45,10 @@ func (b *backend) doLone(ctx context.Context, lone *job) (done bool, err error) 
 	if known.long || time.Now().Before(known.busyUntil) || b.foreignLocks.has(known.id) {
 		return false, nil
 	}
+	paused := b.db.misses.skip()
+	if paused {
+		return false, nil
+	}
 	s, err := b.db.acquire(ctx)
 	if err != nil {
 		return false, err
@@ -65,12 +69,15 @@ func (b *backend) doLone(ctx context.Context, lone *job) (done bool, err error) 
 // run has the results of doLone.
 func (c *loneCall) run(ctx context.Context) (done bool, err error) {
 	c.expectSweep()
-	for range maxGuesses {
+	for guess := range maxGuesses {
 		template, ok := c.plan()
 		if !ok {
 			return false, nil
 		}
 		done, err := c.try(ctx, template)
+		if guess == 0 {
+			c.session.db.misses.note(done)
+		}
 		if done {
 			return true, nil
 		}

@@ -79,6 +79,42 @@ func TestALoneCallTakesOneRoundTripAndAWrongGuessTwo(t *testing.T) {
 	}
 }
 
+func TestGuessingPausesWhileItKeepsFailing(t *testing.T) {
+	const keys = 300
+	server := startServer(t)
+	relay := testproc.NewRelay(t, server.Address)
+	var guessed atomic.Bool
+	relay.LoseReplies(func(sent []byte) bool {
+		if bytes.Contains(sent, []byte("_stamped")) {
+			guessed.Store(true)
+		}
+		return false
+	})
+	clock := newClock(time.Now())
+	options := longTimeout.WithClock(clock.now)
+	l, other := hourly(t, openForLoneCalls(t, relay.Address, options), 2), hourly(t, open(t, server.URL, options), 2)
+	countGuesses := func(prefix string, room int) (calls int) {
+		for key := range keys {
+			expectAdmitted(t, l, fmt.Sprint(prefix, key), room)
+			if guessed.Swap(false) {
+				calls++
+			}
+		}
+		return calls
+	}
+	for key := range keys {
+		expectAdmitted(t, other, fmt.Sprint("used", key), 1)
+	}
+	clock.add(time.Second)
+	if calls := countGuesses("used", 0); calls > keys/5 {
+		t.Errorf("%d of %d calls on another instance's keys made a guess", calls, keys)
+	}
+	countGuesses("new", 1)
+	if calls := countGuesses("newer", 1); calls != keys {
+		t.Errorf("%d of %d calls on new keys made a guess", calls, keys)
+	}
+}
+
 // The store's guess of the time is wrong by more than a template allows where rollcap_now,
 // which stamps templates, is a minute off.
 func TestALoneAdmissionHasTheServersTime(t *testing.T) {
