@@ -17,9 +17,11 @@ type chain struct {
 	// middleUnits repeats the tree's total, so that ordinary calls need not go to its root.
 	middleUnits int64
 
-	frontSpace, backSpace fullSpace
+	frontSpace fullSpace
 	// hasIDs says that some entry has had an id.
-	hasIDs bool
+	hasIDs    bool
+	_         [7]byte // starts backSpace on a cache line
+	backSpace fullSpace
 }
 
 const chainBytes = 448 // as the allocator rounds it

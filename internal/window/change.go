@@ -18,13 +18,16 @@ func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room, oldest
 		return room, oldest, room >= 0 && r.add(e)
 	case formChain:
 		l.dropNote()
+		l.prefetchEnds()
 		c := l.chain()
 		oldest = c.frontRun().trim(cutoff)
 		if c.front.empty() {
 			oldest = c.trim(cutoff, budget)
 		}
 		room = limit - c.total() - cost
-		return room, oldest, room >= 0 && !c.front.empty() && c.backRun().add(e)
+		recorded = room >= 0 && !c.front.empty() && c.backRun().add(e)
+		l.markEnds()
+		return room, oldest, recorded
 	}
 	in, fits := l.inline().trim(cutoff).add(now, cost)
 	if !fits || in.units > limit || cost > limit { // a huge cost can wrap units round

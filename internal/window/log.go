@@ -19,7 +19,7 @@ const EndOfTime = 7_289_654_400_000_000
 // refusal reads nothing else. Admissions do not keep that note up, because processors that
 // share a key would then pass one more cache line between them.
 type Head struct {
-	// stamp is the oldest time (53 bits), spare bits for the inline form (8)
+	// stamp is the oldest time (53 bits), spare bits for the inline form and a chain (8)
 	// and the form (3). In a run or a chain, the time is good only while there is a note.
 	stamp uint64
 	// rest is the gaps of an inline log, the id of a reserved unit, or else the noted total.
