@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -74,4 +75,35 @@ func TestRulesThatShareALogRecordAndUndoOnce(t *testing.T) {
 		log.Undo(now, 2, 0)
 	}
 	wantRoom(6)
+}
+
+func TestAnUnpackedLogJudgesAsThePackedOne(t *testing.T) {
+	set, random := newLogSet(&keySet{count: 1}), rand.New(rand.NewPCG(1, 2))
+	var logs []ruleLog
+	for i := range int64(manyWindows) {
+		logs = append(logs, set.forRule(100*(i+1)))
+	}
+	var now int64
+	unpacked := 0
+	for range 2000 {
+		now += random.Int64N(25)
+		set.begin(1, now, true)
+		if set.isUnpacked {
+			unpacked++
+		}
+		for _, log := range logs {
+			limit, cost := random.Int64N(70), 1+random.Int64N(5)
+			room, wait := log.Judge(now, limit, cost)
+			wantRoom, wantWait := set.current.Judge(now, log.window, limit, cost)
+			if room != wantRoom || wait != wantWait {
+				t.Fatalf("at %d in a window of %d: room %d, wait %d; want %d, %d", now, log.window, room, wait, wantRoom, wantWait)
+			}
+			if random.IntN(3) == 0 {
+				log.Append(now, 1+random.Int64N(3), 0, false)
+			}
+		}
+	}
+	if unpacked < 500 || unpacked == 2000 {
+		t.Errorf("%d of 2000 logs were unpacked, want both kinds", unpacked)
+	}
 }

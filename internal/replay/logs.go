@@ -14,14 +14,18 @@ import (
 type logSet struct {
 	heads  []window.Head
 	bodies []window.Body
-	// retention is the longest window of the rules.
+	// retention is the longest of the rules' windows.
 	retention int64
+	windows   map[int64]bool
 	budget    *window.Budget
 
 	// current is the log of the request that is being judged, and recorded says that one
 	// of the rules has appended that request to it.
 	current  window.Log
 	recorded bool
+	// unpacked is a copy of current while isUnpacked is set.
+	unpacked   unpackedLog
+	isUnpacked bool
 }
 
 // logBytes is what a logSet takes for each key before it has recorded anything.
@@ -29,9 +33,10 @@ const logBytes = 24
 
 func newLogSet(keys *keySet) *logSet {
 	return &logSet{
-		heads:  make([]window.Head, keys.idLimit()),
-		bodies: make([]window.Body, keys.idLimit()),
-		budget: &window.Budget{Max: math.MaxInt64},
+		heads:   make([]window.Head, keys.idLimit()),
+		bodies:  make([]window.Body, keys.idLimit()),
+		windows: map[int64]bool{},
+		budget:  &window.Budget{Max: math.MaxInt64},
 	}
 }
 
@@ -39,13 +44,17 @@ func newLogSet(keys *keySet) *logSet {
 // counted passes for recorded, which leaves the log as a reservation and its refund would.
 func (s *logSet) begin(id keyID, now int64, counted bool) {
 	s.current = window.Log{Head: &s.heads[id], Body: &s.bodies[id]}
-	s.current.Trim(now-s.retention, s.budget)
+	left := s.current.Trim(now-s.retention, s.budget)
 	s.recorded = !counted
+	s.isUnpacked = len(s.windows) >= manyWindows && left.Total <= maxUnpackedUnits
+	if s.isUnpacked {
+		s.unpacked.fill(s.current)
+	}
 }
 
 // forRule returns the current log as a rule with that window sees it.
 func (s *logSet) forRule(window int64) ruleLog {
-	s.retention = max(s.retention, window)
+	s.retention, s.windows[window] = max(s.retention, window), true
 	return ruleLog{s, window}
 }
 
@@ -57,7 +66,10 @@ type ruleLog struct {
 }
 
 func (l ruleLog) Judge(now, limit, cost int64) (room, wait int64) {
-	// Without trying the head first, 16 rules take 7% longer.
+	if l.set.isUnpacked {
+		return window.Judge(&l.set.unpacked, now, l.window, limit, cost)
+	}
+	// The head is enough for most short logs, and this call is inlined.
 	room, wait, sure := l.set.current.JudgeFromHead(now, l.window, limit, cost)
 	if sure {
 		return room, wait
@@ -85,6 +97,7 @@ func (ruleLog) Refund(int64, store.Ticket) bool { return false }
 func (l ruleLog) Append(now, cost int64, ticket store.Ticket, _ bool) bool {
 	s := l.set
 	if !s.recorded {
+		s.isUnpacked = false
 		s.recorded = s.current.Append(window.Entry{At: now, Units: cost, ID: uint64(ticket)}, s.budget)
 	}
 	return s.recorded
