@@ -7,24 +7,23 @@ import (
 	"math/rand/v2"
 	"net"
 	"strconv"
-	"sync"
 
 	"github.com/rollcap/rollcap/internal/testutil/testkit"
 )
 
-var portsGiven sync.Map
-
 // FreePort returns a loopback port for a server that cannot choose its own. It
 // lies below those that the system gives to clients, so none takes it while the
-// server starts or restarts.
+// server starts or restarts. The test holds the UDP port of that number, which keeps
+// tests in this and other processes from choosing it.
 func FreePort(t testkit.T) int {
 	t.Helper()
 	for range 1000 {
 		port := 10_000 + rand.IntN(22_000)
-		_, given := portsGiven.LoadOrStore(port, true)
-		if given {
+		claim, err := new(net.ListenConfig).ListenPacket(context.Background(), "udp", Address(port))
+		if err != nil {
 			continue
 		}
+		t.Cleanup(func() { claim.Close() })
 		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", Address(port))
 		if err == nil {
 			listener.Close()
