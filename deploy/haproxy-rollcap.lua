@@ -83,7 +83,7 @@ core.register_action("rollcap", { "http-req" }, function(txn, policy)
       txn:set_var("txn.rollcap_ratelimit", headers["ratelimit"])
       txn:set_var("txn.rollcap_ratelimit_policy", headers["ratelimit-policy"])
     end
-  elseif status then
+  elseif status and status ~= 502 then -- a 502 is HAProxy's own, for a connection that rollcap has closed
     refuse(txn, status, headers, body)
   end
 end, 1)
