@@ -57,7 +57,7 @@ func (e *endpoint) diagnose(ctx context.Context, b *backend, err error) error {
 	if answered || !errors.Is(err, store.ErrUnavailable) {
 		return err
 	}
-	mistake := b.withTimeoutOf(ctx, min(b.timeout, time.Second), func(ctx context.Context) error { return e.checkScheme(ctx, e.Addrs[0]) })
+	mistake := b.withTimeoutOf(ctx, min(b.timeout, 5*time.Second), func(ctx context.Context) error { return e.checkScheme(ctx, e.Addrs[0]) })
 	if errors.Is(mistake, store.ErrInvalid) {
 		return mistake
 	}

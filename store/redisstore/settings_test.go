@@ -108,7 +108,6 @@ func TestOnlyAnOutageAtStartIsUnavailable(t *testing.T) {
 		text string
 	}{
 		{replica.URL, rollcap.ErrInvalid, "is a replica"},
-		{"redis://" + secureHost, rollcap.ErrInvalid, "must begin rediss://"},
 		{"redis://" + web.Listener.Addr().String(), nil, "does not speak Redis"},
 		{primary.URL + "?sentinel=main", nil, "unknown command"},
 		{primary.URL + "/99", nil, "out of range"},
@@ -118,6 +117,8 @@ func TestOnlyAnOutageAtStartIsUnavailable(t *testing.T) {
 	} {
 		t.Run(c.text, func(t *testing.T) { expectRefusal(t, c.url, hasty, c.kind, c.text) })
 	}
+	// Finding this out takes a TLS handshake, which is slow on a busy machine.
+	expectRefusal(t, "redis://"+secureHost, patient, rollcap.ErrInvalid, "must begin rediss://")
 	// Whether the server answers a handshake depends on its random bytes.
 	_, err := redisstore.Open(t.Context(), "rediss://"+primary.Address, hasty)
 	if mismatch(err, nil, "check the scheme") != nil {
