@@ -89,6 +89,11 @@ func (r *soakRecord) locked(change func()) {
 
 func (r *soakRecord) count(what string) { r.locked(func() { r.counts[what]++ }) }
 
+func (r *soakRecord) countOf(what string) (n int) {
+	r.locked(func() { n = r.counts[what] })
+	return n
+}
+
 func (r *soakRecord) addFault(format string, args ...any) {
 	r.locked(func() { r.faults = append(r.faults, fmt.Sprintf(format, args...)) })
 }

@@ -4,6 +4,7 @@ package integration_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -129,9 +130,17 @@ func (s *soak) playRound(round int) {
 	}
 }
 
+// kill keeps an instance down until a caller has retried. An instance starts so quickly that
+// every caller could miss the gap.
 func (s *soak) kill(instance *consoleServer) {
-	from := s.record.now()
+	from, retriesBefore := s.record.now(), s.record.countOf(retries)
 	instance.Kill()
+	s.await("a retry", func() error {
+		if s.record.countOf(retries) == retriesBefore {
+			return errors.New("no caller has met the killed instance")
+		}
+		return nil
+	})
 	if s.store.forgets {
 		s.record.addLoss(span{from, s.record.now()})
 		defer s.record.changeLimit(planRule, planLimits[0])() // the override has gone too
