@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rollcap/rollcap/internal/decision"
 	"github.com/rollcap/rollcap/store"
 )
 
@@ -28,9 +27,9 @@ func (l *Limiter) Reset(ctx context.Context, key string, rules ...string) error 
 			continue
 		}
 		logs = append(logs, log)
-		banRule := l.plan.BanRule(log.Rule)
-		if banRule != decision.None {
-			logs = append(logs, store.Log{Rule: banRule, Key: key})
+		ban := l.plan.BanCheck(log.Rule)
+		if ban != nil {
+			logs = append(logs, store.Log{Rule: ban.Rule, Key: key})
 		}
 	}
 	if err := l.usable(ctx); err != nil {

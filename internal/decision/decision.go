@@ -34,8 +34,8 @@ type Log interface {
 	// and changes nothing, if the store has no space for it. A store may have less
 	// space for a shadow.
 	Append(now, cost int64, ticket store.Ticket, shadow bool) bool
-	// Undo takes back the entry that Append has just recorded.
-	Undo(now, cost int64, ticket store.Ticket)
+	// Undo takes back the entry that Append has just recorded, at that cost.
+	Undo(cost int64)
 	// Refund takes back a ticket's entry, and reports whether it was in the window.
 	Refund(now int64, ticket store.Ticket) bool
 }
@@ -132,7 +132,7 @@ func record[L Log](call *store.Call, logs []L, now int64) (noSpace int) {
 		}
 		recorded := logs[i].Append(now, c.Cost, call.Ticket, false)
 		if !recorded {
-			undo(call, logs[:i], now)
+			undo(checks, logs[:i])
 			return i
 		}
 		spend(c)
@@ -160,10 +160,10 @@ func spend(c *store.Check) {
 	}
 }
 
-func undo[L Log](call *store.Call, logs []L, now int64) {
+func undo[L Log](checks []store.Check, logs []L) {
 	for i := range logs {
-		if c := &call.Checks[i]; !c.Shadow && AddsEntry(c) {
-			logs[i].Undo(now, c.Cost, call.Ticket)
+		if c := &checks[i]; !c.Shadow && AddsEntry(c) {
+			logs[i].Undo(c.Cost)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (c *counter) Append(_, cost int64, _ store.Ticket, _ bool) bool {
 	return !c.full
 }
 
-func (c *counter) Undo(_, cost int64, _ store.Ticket) { c.units -= cost }
+func (c *counter) Undo(cost int64) { c.units -= cost }
 
 func TestDecide(t *testing.T) {
 	// Each check has a limit of 3 and a cost of 2.

@@ -102,14 +102,6 @@ func withDefaults(bans store.Bans) *store.Bans {
 	return &bans
 }
 
-// BanRule returns the index of the hidden rule that has a rule's bans, or None.
-func (p *Plan) BanRule(rule int) int {
-	if ban := p.own[rule].ban; ban != nil {
-		return ban.Rule
-	}
-	return None
-}
-
 // BanCheck returns the check of a rule's bans, without its key, or nil if it has none.
 func (p *Plan) BanCheck(rule int) *store.Check { return p.own[rule].ban }
 

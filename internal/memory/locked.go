@@ -85,7 +85,7 @@ func (l lockedLog) Append(now, cost int64, ticket store.Ticket, shadow bool) (ap
 	return appended
 }
 
-func (l lockedLog) Undo(_, cost int64, _ store.Ticket) {
+func (l lockedLog) Undo(cost int64) {
 	l.shard.takeOut(l.key, l.rule.table.budget, func(log window.Log) { log.Undo(cost) })
 	if l.rule.table.digested {
 		l.rule.ledger.forgetRecorded()

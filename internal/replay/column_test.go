@@ -72,7 +72,7 @@ func TestRulesThatShareALogRecordAndUndoOnce(t *testing.T) {
 	spend(2)
 	wantRoom(4)
 	for _, log := range logs {
-		log.Undo(now, 2, 0)
+		log.Undo(2)
 	}
 	wantRoom(6)
 }

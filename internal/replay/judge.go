@@ -83,10 +83,10 @@ func newJudge(t *requestTable, p *policy.Policy) *judge {
 		judged := judgedColumn{keyColumn: column, logs: newLogSet(&column.keys), next: column.rows.cursor()}
 		for _, rule := range column.rules {
 			j.logOf[rule] = judged.logs.forRule(j.plan.Rules[rule].Window)
-			banRule := j.plan.BanRule(rule)
-			if banRule != decision.None {
+			ban := j.plan.BanCheck(rule)
+			if ban != nil {
 				judged.bans = newLogSet(&column.keys)
-				j.logOf[banRule] = judged.bans.forRule(j.plan.Rules[banRule].Window)
+				j.logOf[ban.Rule] = judged.bans.forRule(j.plan.Rules[ban.Rule].Window)
 			}
 		}
 		j.columns = append(j.columns, judged)

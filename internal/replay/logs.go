@@ -103,7 +103,7 @@ func (l ruleLog) Append(now, cost int64, ticket store.Ticket, _ bool) bool {
 	return s.recorded
 }
 
-func (l ruleLog) Undo(_, cost int64, _ store.Ticket) {
+func (l ruleLog) Undo(cost int64) {
 	if s := l.set; s.recorded {
 		s.current.Undo(cost)
 		s.recorded = false

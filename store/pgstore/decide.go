@@ -60,7 +60,7 @@ func (l checkedLog) Append(now, cost int64, ticket store.Ticket, _ bool) bool {
 	return true
 }
 
-func (checkedLog) Undo(int64, int64, store.Ticket) {
+func (checkedLog) Undo(int64) {
 	panic("rollcap: PostgreSQL: an entry was undone although every log had space")
 }
 
