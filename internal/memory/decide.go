@@ -26,11 +26,7 @@ func (l *Ledger) Decide(_ context.Context, call *store.Call) error {
 	for i := range logs {
 		c := &call.Checks[i]
 		logs[i].rule = &l.rules[c.Rule]
-		if c.Mode == store.Ban && c.Key == call.Checks[i-1].Key { // a ban follows its rule's check, and all tables hash alike
-			logs[i].key = logs[i-1].key
-		} else {
-			logs[i].key = logs[i].rule.table.digestOf(c.Key)
-		}
+		logs[i].key = logs[i].rule.table.digestOf(c.Key)
 	}
 	noSpace, err := l.attempt(call, logs)
 	if noSpace != decision.Done {

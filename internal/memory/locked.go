@@ -37,11 +37,7 @@ func (l lockedLog) Judge(now, limit, cost int64) (room, wait int64) {
 	log := l.shard.logAt(slot, head)
 	if head != &emptyHead {
 		// A peek may look ahead of the shard's time, and must trim nothing that is live at it.
-		left := log.Trim(l.shard.now-l.rule.table.retention.Load(), l.rule.table.budget)
-		room, sure = left.Fits(now, l.rule.window, limit, cost)
-	}
-	if sure {
-		return room, 0
+		log.Trim(l.shard.now-l.rule.table.retention.Load(), l.rule.table.budget)
 	}
 	return log.Judge(now, l.rule.window, limit, cost)
 }
@@ -73,11 +69,10 @@ func (l lockedLog) FirstTicket(now int64) (store.Ticket, bool) {
 func (l lockedLog) Append(now, cost int64, ticket store.Ticket, shadow bool) (appended bool) {
 	t, e := l.rule.table, window.Entry{At: now, Units: cost, ID: uint64(ticket)}
 	slot, head := l.shard.find(l.key)
-	if head != &emptyHead {
-		appended = l.shard.logAt(slot, head).AppendInPlace(e)
-	}
-	if !appended && (!shadow || t.shadowsMayGrow()) {
+	if !shadow || t.shadowsMayGrow() {
 		appended = l.shard.append(l.key, slot, head, e, t.budget)
+	} else if head != &emptyHead {
+		appended = l.shard.logAt(slot, head).AppendInPlace(e)
 	}
 	if appended && t.digested {
 		l.rule.ledger.noteRecorded(l, e)

@@ -130,7 +130,7 @@ func (s *shard) append(key digest, slot int, head *window.Head, e window.Entry, 
 		}
 		s.occupy(slot, key)
 	}
-	appended := s.bodies == nil && s.log(slot).AppendInPlace(e)
+	appended := s.log(slot).AppendInPlace(e)
 	if !appended {
 		appended = s.ensureBodies(budget) && s.log(slot).Append(e, budget)
 	}

@@ -82,18 +82,14 @@ func (l *Ledger) SpendOne(key string, cost int64, ban *store.Check) (v store.Ver
 }
 
 // spend is SpendOne for a log that must grow or be searched.
-func (l lockedLog) spend(now, cost int64, hasBans bool) (v store.Verdict, outcome Outcome) {
-	v.Room, v.Wait = l.Judge(now, l.rule.limit, cost)
-	decided := !hasBans
-	if v.Wait == 0 {
-		decided = l.Append(now, cost, 0, false)
-		v.Room -= cost
+func (l lockedLog) spend(now, cost int64, hasBans bool) (store.Verdict, Outcome) {
+	call := store.Call{Checks: []store.Check{{Cost: cost, Limit: l.rule.limit}}, WantNextFree: true}
+	noSpace := decision.Decide(&call, []lockedLog{l}, now)
+	check := &call.Checks[0]
+	if noSpace != decision.Done || hasBans && check.Refuses() {
+		return store.Verdict{}, Undecided
 	}
-	if !decided {
-		return v, Undecided
-	}
-	v.NextFree = l.NextFree(now, l.rule.limit, v.Room)
-	return v, Decided
+	return check.Verdict, Decided
 }
 
 // banLeft returns how long a key's ban still lasts, at a time that is no earlier than now. It

@@ -86,12 +86,6 @@ func (l Log) setBody(body unsafe.Pointer, form int64) {
 // A Summary is the sum of a log's entries and, unless that is 0, the time of the oldest.
 type Summary struct{ Oldest, Total int64 }
 
-// Fits reports that a cost is sure to fit in the window, and then the room. It is not sure
-// while the log has expired entries.
-func (s Summary) Fits(now, window, limit, cost int64) (room int64, sure bool) {
-	return limit - s.Total, cost <= limit-s.Total && (s.Oldest > now-window || s.Total == 0)
-}
-
 // Summary returns the log's summary.
 func (l Log) Summary() Summary {
 	switch noted := l.noted(); {
@@ -123,12 +117,12 @@ func (h *Head) JudgeFromHead(now, window, limit, cost int64) (room, wait int64, 
 	return 0, wait, wait > 0 && room == 0 && cost == 1 && limit > 0
 }
 
-// Judge is [Judge] on this log.
+// Judge is [Judge] on this log. An admission to a log that has been trimmed needs only its summary.
 func (l Log) Judge(now, window, limit, cost int64) (room, wait int64) {
 	s := l.Summary()
-	room, sure := s.Fits(now, window, limit, cost)
-	if sure {
-		return room, 0
+	allLive := s.Oldest > now-window || s.Total == 0
+	if allLive && cost <= limit-s.Total {
+		return limit - s.Total, 0
 	}
 	room, wait = Judge(l, now, window, limit, cost)
 	if wait != 0 && l.form() >= formRun {
