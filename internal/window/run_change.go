@@ -9,8 +9,7 @@ func (r run) dropBefore(p place) {
 // trim removes the entries made at or before cutoff. It returns the time of the oldest that
 // is left, which means nothing if there is none.
 //
-// Nearly every call comes here and to add. Without this loop, which repeats seek, and the
-// first case of add, an admission takes 5 to 12% longer.
+// Calling seek in place of this loop makes an admission on one key take about 5% longer.
 func (r run) trim(cutoff int64) (oldest int64) {
 	for r.start < r.end {
 		gap, next := r.readNumber(int(r.start))
@@ -28,19 +27,7 @@ func (r run) trim(cutoff int64) (oldest int64) {
 }
 
 // add records an entry if it fits.
-func (r run) add(e Entry) bool {
-	gap := e.At - r.newest
-	isPlain := gap > 0 && e.Units == 1 && e.ID == 0
-	if !isPlain || !r.hasWordAt(int(r.end)) || r.units == maxRunUnits {
-		return r.addAny(e)
-	}
-	r.last, r.end = r.end, uint8(r.writeNumber(int(r.end), gap<<1))
-	r.newest = e.At
-	r.units++
-	return true
-}
-
-func (r run) addAny(e Entry) (added bool) {
+func (r run) add(e Entry) (added bool) {
 	if r.total()+e.Units > maxRunUnits {
 		return false
 	}
