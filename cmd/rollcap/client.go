@@ -15,6 +15,7 @@ import (
 	"github.com/rollcap/rollcap/internal/reply/escape"
 	"github.com/rollcap/rollcap/internal/server"
 	"github.com/rollcap/rollcap/internal/server/jsonapi"
+	"github.com/rollcap/rollcap/internal/server/service"
 	"github.com/rollcap/rollcap/internal/server/token"
 )
 
@@ -50,7 +51,7 @@ func ask[Reply jsonapi.Reply](f *clientFlags, command *cobra.Command, action str
 		return err
 	}
 	reply, raw, err := jsonapi.Call[Reply](command.Context(), client, args[0], action, request)
-	if err != nil && !named && strings.HasSuffix(err.Error(), "no policy has that name") {
+	if !named && errors.Is(err, service.ErrUnknownPolicy) {
 		err = fmt.Errorf("%w: put the name of one in the server's file before the fields", err)
 	}
 	if err != nil {

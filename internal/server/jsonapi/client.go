@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/rollcap/rollcap/internal/server/service"
 	"github.com/rollcap/rollcap/internal/server/token"
 )
 
@@ -111,19 +112,27 @@ func send[R Reply](ctx context.Context, c Client, policy, method, path string, b
 		if err == nil && reply.complete() {
 			return reply, raw, nil
 		}
-	} else {
-		var problem struct {
-			Detail string `json:"detail"`
-		}
-		err := json.Unmarshal(raw, &problem)
-		if err == nil && problem.Detail != "" && policy == "" {
-			return reply, nil, errors.New(problem.Detail)
-		}
-		if err == nil && problem.Detail != "" {
-			return reply, nil, fmt.Errorf("policy %q: %s", policy, problem.Detail)
-		}
 	}
-	return reply, nil, fmt.Errorf("%s answered %d, and not as rollcap does: check --server", c.URL.Redacted(), status)
+	var problem struct {
+		Detail string `json:"detail"`
+	}
+	err = json.Unmarshal(raw, &problem)
+	if status == http.StatusOK || err != nil || problem.Detail == "" {
+		return reply, nil, fmt.Errorf("%s answered %d, and not as rollcap does: check --server", c.URL.Redacted(), status)
+	}
+	return reply, nil, problemError(policy, problem.Detail)
+}
+
+// problemError turns the detail of a problem back into the server's error.
+func problemError(policy, detail string) error {
+	err := errors.New(detail)
+	if detail == service.ErrUnknownPolicy.Error() {
+		err = service.ErrUnknownPolicy
+	}
+	if policy == "" {
+		return err
+	}
+	return fmt.Errorf("policy %q: %w", policy, err)
 }
 
 func (c Client) roundTrip(ctx context.Context, method string, to *url.URL, body []byte) (status int, reply []byte, err error) {

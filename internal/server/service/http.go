@@ -29,8 +29,8 @@ func WriteError(w http.ResponseWriter, err error) {
 // Explain returns the HTTP status for an error of this package, and a sentence for the client.
 func Explain(err error) (status int, detail string) {
 	switch {
-	case errors.Is(err, errUnknownPolicy):
-		return http.StatusNotFound, errUnknownPolicy.Error()
+	case errors.Is(err, ErrUnknownPolicy):
+		return http.StatusNotFound, ErrUnknownPolicy.Error()
 	case errors.Is(err, ErrReadOnly):
 		return http.StatusForbidden, ErrReadOnly.Error()
 	case errors.Is(err, rollcap.ErrInvalid):

@@ -25,8 +25,8 @@ import (
 	"github.com/rollcap/rollcap/store"
 )
 
-// errUnknownPolicy does not quote the name, which a client chose and may be a key.
-var errUnknownPolicy = errors.New("no policy has that name")
+// ErrUnknownPolicy does not quote the name, which a client chose and may be a key.
+var ErrUnknownPolicy = errors.New("no policy has that name")
 
 // A Config describes a service.
 type Config struct {
@@ -137,8 +137,8 @@ func (s *Service) Policy(ctx context.Context, name string) (*Policy, error) {
 		return p, nil
 	}
 	s.unknown.Add(1)
-	s.unknownLog.Error(ctx, "request not judged", errUnknownPolicy)
-	return nil, errUnknownPolicy
+	s.unknownLog.Error(ctx, "request not judged", ErrUnknownPolicy)
+	return nil, ErrUnknownPolicy
 }
 
 // CountUnauthenticated counts and logs a request that lacked its token.
