@@ -110,6 +110,10 @@ func (p *proxy) testFaults(t *testing.T, down int) {
 	p.load(site("{name: roomy, limit: 9, window: 1h}"))
 	p.store.Close()
 	p.expect(t, 503, "GET /")
+	p.hangsUp.Store(true)
+	for range 2 { // on a connection that the proxy may have kept, and then on a new one
+		p.expect(t, down, "GET /")
+	}
 	p.Close()
 	p.expect(t, down, "GET /")
 }

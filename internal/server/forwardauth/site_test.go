@@ -31,6 +31,8 @@ type backend struct {
 	log     testkit.Buffer
 	// connections counts those that were ever opened.
 	connections atomic.Int64
+	// hangsUp has it close a connection in place of an answer.
+	hangsUp atomic.Bool
 }
 
 func startBackend(t *testing.T, secret token.Token, policies string) *backend {
@@ -43,9 +45,12 @@ func startBackend(t *testing.T, secret token.Token, policies string) *backend {
 	mux := http.NewServeMux()
 	mux.Handle("/v1/policies/{name}/auth", Handler(b.service, secret))
 	b.Server = httptest.NewUnstartedServer(mux)
-	b.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+	b.Config.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			b.connections.Add(1)
+		}
+		if state == http.StateActive && b.hangsUp.Load() {
+			conn.Close()
 		}
 	}
 	b.Start()
