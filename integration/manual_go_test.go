@@ -29,7 +29,7 @@ import (
 
 // snippetPlaces match the URLs and folders in a snippet. Each match is replaced by
 // the variable of that name in testdata/manual/prelude.go, so that a snippet reaches
-// only the test's own servers and files. Nothing else in a snippet is changed.
+// only the test's own servers and files.
 var snippetPlaces = map[string]*regexp.Regexp{
 	"redisURL":    regexp.MustCompile(`"rediss?://[^"]*"`),
 	"postgresURL": regexp.MustCompile(`"postgres(ql)?://[^"]*"`),
@@ -59,6 +59,8 @@ func goFunction(t *testing.T, block codeBlock) string {
 	for variable, literal := range snippetPlaces {
 		text = literal.ReplaceAllLiteralString(text, variable)
 	}
+	// A busy machine can pass a store's default timeout. Nothing else in a snippet is changed.
+	text = strings.ReplaceAll(text, "store.Options{", "store.Options{Timeout: time.Minute, ")
 	place := foreignPlace.FindString(text)
 	if place != "" {
 		t.Fatalf("%v: %s is not a place of the test's own: see snippetPlaces", block, place)

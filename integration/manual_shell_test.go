@@ -142,7 +142,7 @@ func newTerminal(t *testing.T, program string) *terminal {
 		"HOME="+home, "XDG_STATE_HOME="+filepath.Join(home, "state"), "GOBIN="+installed,
 		"PATH="+installed+":"+tools+":"+os.Getenv("PATH"), "no_proxy=localhost,127.0.0.1,"+os.Getenv("no_proxy"),
 		"ROLLCAP_LISTEN="+testproc.Address(port), "ROLLCAP_SERVER="+testproc.Address(port),
-		"ROLLCAP_URL=http://"+testproc.Address(port), "PYTHONDONTWRITEBYTECODE=1")
+		"ROLLCAP_URL=http://"+testproc.Address(port), "ROLLCAP_STORE_TIMEOUT=1m", "PYTHONDONTWRITEBYTECODE=1")
 	ports := strings.NewReplacer(
 		":8470", fmt.Sprint(":", port), ":8471", fmt.Sprint(":", grpcPort),
 		"./examples/passwordreset", "./examples/passwordreset -listen "+testproc.Address(port))

@@ -76,8 +76,8 @@ func TestThePlansGuideHoldsEverywhere(t *testing.T) {
 	calls, callers := shuffledCalls()
 	program := buildProgram(t, "../cmd/rollcap")
 	replayed := replayCalls(t, program, calls)
-	server := startConsoleServer(t, text)
-	proxy := startNginx(t, startConsoleServer(t, text))
+	server := startConsoleServer(t, text, "--store", "memory")
+	proxy := startNginx(t, startConsoleServer(t, text, "--store", "memory"))
 	middleware := startPlansService(t)
 
 	admitted := map[string]int{}

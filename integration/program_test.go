@@ -23,6 +23,10 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(programDir)
+	// A busy machine can pass the default, which would be an outage that no test expects.
+	if err := os.Setenv("ROLLCAP_STORE_TIMEOUT", "1m"); err != nil {
+		log.Panic(err)
+	}
 	m.Run()
 }
 

@@ -24,7 +24,8 @@ var soakTime = flag.Duration("soak", 0, "the least time for which TestSoak runs"
 const (
 	// betweenEvents is shorter than the windows, so that most of them have an event in them.
 	betweenEvents = 1500 * time.Millisecond
-	// stallTime is longer than the store's timeout.
+	storeTimeout  = time.Second
+	// stallTime is longer than storeTimeout.
 	stallTime = 1500 * time.Millisecond
 	pollTime  = 100 * time.Millisecond
 	// overtime is how long a soak may go on to reach every limit.
@@ -61,7 +62,7 @@ func newSoak(t *testing.T, store soakStore) *soak {
 	s := &soak{t: t, store: store, events: map[string]int{}}
 	var addresses []string
 	for range store.instances {
-		instance := startConsoleServer(t, soakPolicies(0), "--store", store.url)
+		instance := startConsoleServer(t, soakPolicies(0), "--store", store.url, "--store-timeout", storeTimeout.String())
 		s.instances, addresses = append(s.instances, instance), append(addresses, instance.address)
 	}
 	s.record = newSoakRecord(soakRules)
