@@ -70,7 +70,7 @@ func (f fleet) unblocksByAccountAlone() {
 	kai, kim := fieldValues{"account": "kai", "ip": "192.0.2.7"}, fieldValues{"account": "kim", "ip": "192.0.2.7"}
 	f.one.expectAllow("login", kai, 200, 200, 200, 429)
 	f.lookUp(fieldValues{"account": "Kai"}, "Banned for", "account kai with ip 192.0.2.7")
-	f.awaitPolls("lookup", 2) // By now the refusal is in the store.
+	f.two.awaitRefusal("login", "kai") // It can have come only through the store.
 
 	f.restart()
 	for _, s := range f.both() {
@@ -115,7 +115,7 @@ func (f fleet) ranksRefusals() {
 		return fmt.Sprintf(`[...document.querySelectorAll("#%s .refusal")].map(row => row.textContent.match(/^\w+|\d+ times/g).join(" ")).join(", ")`, list)
 	}
 	f.await(rows("most") + ` === "both 8 times, one 6 times, two 5 times"`)
-	f.check(rows("recent") + `.split(", ").length === 3 && !document.body.textContent.includes("this instance alone")`)
+	f.await(rows("recent") + `.split(", ").length === 3 && !document.body.textContent.includes("this instance alone")`)
 }
 
 func (f fleet) overrides() {
@@ -123,7 +123,7 @@ func (f fleet) overrides() {
 	f.chooseView("overrides")
 	f.click("#new-override")
 	f.fill("#override-fields", abuser)
-	f.paste("#override-length", "24")
+	f.paste("#override-length", "48") // It reads "2 d" for an hour, where a day reads "1 d" for a minute.
 	f.confirm("scraping", "user normally 2 per 1h")
 
 	f.chooseView("lookup")
@@ -141,7 +141,7 @@ func (f fleet) overrides() {
 		s.awaitPeek("api", customer, true)
 	}
 	f.chooseView("overrides")
-	f.awaitText(".override", "Block on user abuser for 1 d", "Set by ana", "scraping")
+	f.awaitText(".override", "Block on user abuser for 2 d", "Set by ana", "scraping")
 	f.awaitText(".override", "Limit of 100 on user one for 5", "an import")
 	f.checkAppearance("console-overrides")
 	f.paste("#overrides-search", "IMPORT")
@@ -150,7 +150,7 @@ func (f fleet) overrides() {
 	f.confirm("it has finished", "Limit of 100 on user one")
 
 	f.chooseView("lookup")
-	f.lookUp(abuser, "Blocked for 1 d", "Set by ana", "scraping")
+	f.lookUp(abuser, "Blocked for 2 d", "Set by ana", "scraping")
 	f.checkAppearance("console-operator-block")
 	f.click("#lift-block")
 	f.confirm("a mistake")
@@ -162,7 +162,7 @@ func (f fleet) overrides() {
 
 	f.chooseView("audit")
 	f.awaitText(".event:first-child", "ana lifted the override on user abuser", "a mistake")
-	f.awaitText(".event", "ana blocked user abuser for 1 d", "scraping")
+	f.awaitText(".event", "ana blocked user abuser for 2 d", "scraping")
 	f.check(countIs(".event", 4))
 	f.click("#audit-everywhere")
 	f.awaitText(".event", "ana unblocked account kai", "ticket 4411", "of login")

@@ -118,6 +118,18 @@ func (s *consoleServer) awaitPeek(policy string, fields fieldValues, allowed boo
 	})
 }
 
+// awaitRefusal waits until the instance lists a refusal of a key that has a value.
+func (s *consoleServer) awaitRefusal(policy, value string) {
+	s.t.Helper()
+	testkit.Eventually(s.t, "a refusal of "+value, func() error {
+		_, reply := s.send(http.MethodGet, "/v1/policies/"+policy+"/refusals", nil, http.Header{"Authorization": {"Bearer " + anaToken}})
+		if !strings.Contains(reply, `:"`+value+`"`) {
+			return errors.New(reply)
+		}
+		return nil
+	})
+}
+
 // failures returns the lines of the metric that counts failed requests.
 func (s *consoleServer) failures() []string {
 	s.t.Helper()
