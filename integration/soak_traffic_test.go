@@ -153,9 +153,13 @@ func (c *soakCaller) usePlan() {
 	c.ask("allow", fieldValues{"account": planAccount}, 1, planRule)
 }
 
+// readFeed fills its log at once the first time. At its usual pace, a slow machine may never
+// fill it within a window.
 func (c *soakCaller) readFeed() {
-	c.pause(60 * time.Millisecond)
-	c.ask("allow", nil, 1, feedRule)
+	reply, _ := c.ask("allow", nil, 1, feedRule)
+	if !reply.Allowed || c.record.now() > feedRule.window {
+		c.pause(60 * time.Millisecond)
+	}
 }
 
 func (c *soakCaller) useDay() {
