@@ -71,9 +71,14 @@ func (s Subject) testLinearizable(t *testing.T) {
 		sh.maxCost, sh.pace, sh.steps = 2, 100*time.Millisecond, 20
 		t.Run(sh.name, func(t *testing.T) {
 			for seed := range uint64(s.size(4, 60)) {
-				h := s.start(t).recordHistory(sh, seed)
-				if !h.linearizable(sh.model(s.ExplicitTimes)) {
-					t.Fatalf("seed %d: no order of these calls explains their results:\n%+v", seed, h)
+				passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+					h := s.start(t).recordHistory(sh, seed)
+					if !h.linearizable(sh.model(s.ExplicitTimes)) {
+						t.Errorf("no order of these calls explains their results:\n%+v", h)
+					}
+				})
+				if !passed {
+					return
 				}
 			}
 		})

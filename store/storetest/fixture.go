@@ -19,6 +19,8 @@ type fixture struct {
 	now      atomic.Int64 // Unix microseconds
 }
 
+// start opens a store until t ends. Call it in a subtest of its own, or a loop's stores
+// can use up a server's connections.
 func (s Subject) start(t *testing.T) *fixture {
 	f := &fixture{t: t, ctx: t.Context(), explicit: s.ExplicitTimes}
 	f.store = s.New(t, func() time.Time { return time.UnixMicro(f.now.Load()) })

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -14,33 +15,38 @@ import (
 // testBoundaries offers the cost that needs one more entry to leave, a microsecond
 // before it leaves and as it does, in logs of several sizes.
 func (s Subject) testBoundaries(t *testing.T) {
-	const gap = 7 * time.Second
 	sizes := []int{1, 2, 3, 4, 9, 400}
 	if s.Quick {
 		sizes = []int{1, 3, 9}
 	}
 	for _, entries := range sizes {
 		for _, spare := range []int{0, 1} {
-			for _, gone := range []int{0, entries / 2, entries - 1} {
+			for _, gone := range slices.Compact([]int{0, entries / 2, entries - 1}) {
 				for _, early := range []time.Duration{time.Microsecond, 0} {
-					f := s.start(t)
-					limit := entries + spare
-					l := f.open("p", per(limit, time.Hour))
-					for i := range entries {
-						f.setTime(time.Duration(i) * gap)
-						f.expect(l, allowed(limit-1-i), "k")
-					}
-					f.setTime(time.Hour + time.Duration(gone)*gap - early)
-					room := spare + gone
-					if early == 0 {
-						f.expect(l.WithCost(room+1), allowed(0), "k")
-					} else {
-						f.expect(l.WithCost(room+1), rollcap.Decision{Remaining: room, RetryAfter: early}, "k")
-						f.expect(l.WithCost(math.MaxInt), rollcap.Decision{Remaining: room, RetryAfter: rollcap.Never}, "k")
-					}
+					t.Run(fmt.Sprintf("%d entries, %d spare, %d gone, %v early", entries, spare, gone, early), func(t *testing.T) {
+						s.start(t).meetBoundary(entries, spare, gone, early)
+					})
 				}
 			}
 		}
+	}
+}
+
+func (f *fixture) meetBoundary(entries, spare, gone int, early time.Duration) {
+	const gap = 7 * time.Second
+	limit := entries + spare
+	l := f.open("p", per(limit, time.Hour))
+	for i := range entries {
+		f.setTime(time.Duration(i) * gap)
+		f.expect(l, allowed(limit-1-i), "k")
+	}
+	f.setTime(time.Hour + time.Duration(gone)*gap - early)
+	room := spare + gone
+	if early == 0 {
+		f.expect(l.WithCost(room+1), allowed(0), "k")
+	} else {
+		f.expect(l.WithCost(room+1), rollcap.Decision{Remaining: room, RetryAfter: early}, "k")
+		f.expect(l.WithCost(math.MaxInt), rollcap.Decision{Remaining: room, RetryAfter: rollcap.Never}, "k")
 	}
 }
 
