@@ -18,25 +18,26 @@ import (
 
 func TestConformance(t *testing.T) {
 	url := startServer(t).URL
-	conform(t, func(t *testing.T, options pgstore.Options) *pgstore.Store { return open(t, url, options) })
+	conform(t, testkit.Quick(), func(t *testing.T, options pgstore.Options) *pgstore.Store { return open(t, url, options) })
 }
 
 // On the application's pool, the store calls its routines.
-func TestConformanceOnAPool(t *testing.T) { conformOnPool(t, startServer(t).URL) }
+func TestConformanceOnAPool(t *testing.T) { conformOnPool(t, startServer(t).URL, testkit.Quick()) }
 
+// The store sends the same messages as on a pool, so the quick suite is enough.
 func TestConformanceThroughPgBouncer(t *testing.T) {
 	testkit.Long(t)
-	conformOnPool(t, startServer(t).Bouncer())
+	conformOnPool(t, startServer(t).Bouncer(), true)
 }
 
-func conformOnPool(t *testing.T, url string) {
+func conformOnPool(t *testing.T, url string, quick bool) {
 	pool := newPool(t, url)
-	conform(t, func(t *testing.T, options pgstore.Options) *pgstore.Store { return onPool(t, pool, options) })
+	conform(t, quick, func(t *testing.T, options pgstore.Options) *pgstore.Store { return onPool(t, pool, options) })
 }
 
-func conform(t *testing.T, open func(*testing.T, pgstore.Options) *pgstore.Store) {
+func conform(t *testing.T, quick bool, open func(*testing.T, pgstore.Options) *pgstore.Store) {
 	var stores atomic.Int64
-	storetest.Run(t, storetest.Subject{Quick: testkit.Quick(), New: func(t *testing.T, clock func() time.Time) store.Store {
+	storetest.Run(t, storetest.Subject{Quick: quick, New: func(t *testing.T, clock func() time.Time) store.Store {
 		return prefixed{open(t, longTimeout.WithClock(clock)), stores.Add(1)}
 	}})
 }

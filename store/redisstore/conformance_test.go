@@ -15,10 +15,10 @@ import (
 	"github.com/rollcap/rollcap/store/storetest"
 )
 
-func conform(t *testing.T, client redis.UniversalClient, tinyRuns bool, servers ...*redistest.Server) {
+func conform(t *testing.T, client redis.UniversalClient, tinyRuns, quick bool, servers ...*redistest.Server) {
 	storetest.Run(t, storetest.Subject{
 		Sharded: len(servers) > 1,
-		Quick:   testkit.Quick(),
+		Quick:   quick,
 		New: func(t *testing.T, clock func() time.Time) store.Store {
 			for _, server := range servers {
 				server.Do("flushall")
@@ -33,22 +33,22 @@ func conform(t *testing.T, client redis.UniversalClient, tinyRuns bool, servers 
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		program  redistest.Program
-		tinyRuns bool
+		program         redistest.Program
+		tinyRuns, quick bool
 	}{
-		"Redis":      {redistest.Redis, false},
-		"Valkey":     {redistest.Valkey, false},
-		"deep trees": {redistest.Redis, true},
+		"Redis":      {redistest.Redis, false, testkit.Quick()},
+		"Valkey":     {redistest.Valkey, false, true}, // TestBatchesAgainstAModel tries the script on it at length
+		"deep trees": {redistest.Redis, true, testkit.Quick()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := c.program.Start(t)
-			conform(t, server.Client, c.tinyRuns, server)
+			conform(t, server.Client, c.tinyRuns, c.quick, server)
 		})
 	}
 	t.Run("Cluster", func(t *testing.T) {
 		t.Parallel()
 		cluster := redistest.StartCluster(t)
-		conform(t, clusterClient(t, cluster), false, cluster.Shards...)
+		conform(t, clusterClient(t, cluster), false, testkit.Quick(), cluster.Shards...)
 	})
 }

@@ -173,7 +173,7 @@ func TestReleaseInAMovingSlot(t *testing.T) {
 		{releaseStops: true},
 		{releaseStops: true, releaseFirst: true, duplicateDies: true},
 	}
-	for _, kind := range []string{"allow", "reserve"} {
+	for _, kind := range []string{"reserve", "allow"}[:testkit.Size(1, 2)] {
 		for _, heldBeforeMove := range []bool{false, true} {
 			t.Run(fmt.Sprint(kind, " held before the move ", heldBeforeMove), func(t *testing.T) {
 				t.Parallel()
