@@ -34,6 +34,8 @@ type Server struct {
 	Empty func()
 	// CountLogs returns how many logs are stored.
 	CountLogs func() int
+	// CountLogsAfter returns how many of those will not have expired after so long.
+	CountLogsAfter func(time.Duration) int
 	// Dump returns all that is stored, uncompressed.
 	Dump func() string
 }
@@ -61,6 +63,7 @@ func onRedis(shards ...*redistest.Server) Server {
 			}
 		}
 	}
+	logs := "rollcap:*" + strings.Repeat("?", 22) // no other name is so long
 	const dropLeases = "#!lua flags=allow-cross-slot-keys\nfor _, key in ipairs(redis.call('KEYS', 'rollcap:*leases')) do redis.call('DEL', key) end return 1"
 	return Server{
 		URL: shards[0].URL, Address: shards[0].Address,
@@ -79,7 +82,18 @@ func onRedis(shards ...*redistest.Server) Server {
 		},
 		CountLogs: func() (n int) {
 			for _, shard := range shards {
-				n += len(shard.Client.Keys(context.Background(), "rollcap:*"+strings.Repeat("?", 22)).Val()) // no other name is so long
+				n += len(shard.Client.Keys(context.Background(), logs).Val())
+			}
+			return n
+		},
+		CountLogsAfter: func(wait time.Duration) (n int) {
+			ctx := context.Background()
+			for _, shard := range shards {
+				for _, key := range shard.Client.Keys(ctx, logs).Val() {
+					if shard.Client.PTTL(ctx, key).Val() > wait {
+						n++
+					}
+				}
 			}
 			return n
 		},
@@ -89,6 +103,11 @@ func onRedis(shards ...*redistest.Server) Server {
 // Postgres starts a PostgreSQL server.
 func Postgres(t *testing.T) Server {
 	s := pgtest.Start(t)
+	countLogs := func(condition string) int {
+		n, err := strconv.Atoi(s.SQL("SELECT count(*) FROM rollcap_logs WHERE " + condition))
+		testkit.Must(t, err)
+		return n
+	}
 	return Server{
 		URL: s.URL, Address: s.Address, Stop: s.Stop, Resume: s.Resume,
 		EndLeases: func() { s.SQL("DELETE FROM rollcap_leases") },
@@ -97,10 +116,9 @@ func Postgres(t *testing.T) Server {
 			return s.SQL(`SELECT string_agg(text, ' ') FROM (SELECT t::text FROM rollcap_meta t UNION ALL SELECT t::text FROM rollcap_leases t
 				UNION ALL SELECT t::text || encode(data, 'escape') FROM rollcap_logs t UNION ALL SELECT t::text || encode(data, 'escape') FROM rollcap_parts t) rows (text)`)
 		},
-		CountLogs: func() int {
-			n, err := strconv.Atoi(s.SQL("SELECT count(*) FROM rollcap_logs"))
-			testkit.Must(t, err)
-			return n
+		CountLogs: func() int { return countLogs("true") },
+		CountLogsAfter: func(wait time.Duration) int {
+			return countLogs(fmt.Sprint("expires > rollcap_now() + ", wait.Microseconds()))
 		},
 	}
 }

@@ -21,8 +21,8 @@ import (
 // shortWindow leaves time to open a longer one while its entries are live.
 const shortWindow = 7 * time.Second
 
-// fill admits a request on each key, and returns when a short window would free them.
-func fill(t *testing.T, l *rollcap.Limiter, keys int) (freed time.Time) {
+// fill admits a request on each key.
+func fill(t *testing.T, l *rollcap.Limiter, keys int) {
 	t.Helper()
 	var callers sync.WaitGroup
 	for key := range keys {
@@ -34,14 +34,11 @@ func fill(t *testing.T, l *rollcap.Limiter, keys int) (freed time.Time) {
 		})
 	}
 	callers.Wait()
-	return time.Now().Add(shortWindow)
 }
 
-// expectBlockedAfter lets the server expire what it would at a time, and checks that
-// each key has most of an hour to wait.
-func expectBlockedAfter(t *testing.T, freed time.Time, l *rollcap.Limiter, keys int) {
+// expectBlocked checks that each key has most of an hour to wait.
+func expectBlocked(t *testing.T, l *rollcap.Limiter, keys int) {
 	t.Helper()
-	time.Sleep(time.Until(freed) + 2500*time.Millisecond) // PostgreSQL sweeps every second
 	var callers sync.WaitGroup
 	var report sync.Once
 	for key := range keys {
@@ -60,13 +57,16 @@ func TestALongerWindowKeepsLogsThatNobodyTouches(t *testing.T) {
 	sharedtest.Each(t, func(t *testing.T, server sharedtest.Server) {
 		const keys = 2200 // more than one step of an extension
 		first := server.Open(t)
-		long := rollcap.Rule{Limit: 1, Window: time.Hour}
-		freed := fill(t, faulttest.Open(t, first, "p", rollcap.Rule{Limit: 1, Window: shortWindow}), keys)
+		fill(t, faulttest.Open(t, first, "p", rollcap.Rule{Limit: 1, Window: 10 * time.Minute}), keys)
 
 		// No lease is left to tell the next instance of the shorter window.
 		first.Close()
 		server.EndLeases()
-		expectBlockedAfter(t, freed, faulttest.Open(t, server.Open(t), "p", long), keys)
+		long := faulttest.Open(t, server.Open(t), "p", rollcap.Rule{Limit: 1, Window: time.Hour})
+		if n := server.CountLogsAfter(50 * time.Minute); n != keys {
+			t.Errorf("%d of %d logs last for the longer window", n, keys)
+		}
+		expectBlocked(t, long, keys)
 	})
 }
 
@@ -75,10 +75,14 @@ func TestWindowsThatGrowTogetherKeepTheirLogs(t *testing.T) {
 	sharedtest.Each(t, func(t *testing.T, server sharedtest.Server) {
 		const policies = 20 // in turn, they would outlast the short window
 		s := server.Open(t)
-		var freed time.Time
-		for i := range policies {
-			freed = fill(t, faulttest.Open(t, s, fmt.Sprint("p", i), rollcap.Rule{Limit: 1, Window: shortWindow}), 1)
+		shorter := make([]*rollcap.Limiter, policies)
+		for i := range shorter {
+			shorter[i] = faulttest.Open(t, s, fmt.Sprint("p", i), rollcap.Rule{Limit: 1, Window: shortWindow})
 		}
+		for _, l := range shorter {
+			fill(t, l, 1)
+		}
+		freed := time.Now().Add(shortWindow)
 		longer := make([]*rollcap.Limiter, policies)
 		var opening sync.WaitGroup
 		for i := range longer {
@@ -87,8 +91,9 @@ func TestWindowsThatGrowTogetherKeepTheirLogs(t *testing.T) {
 			})
 		}
 		opening.Wait()
+		time.Sleep(time.Until(freed) + 2500*time.Millisecond) // PostgreSQL sweeps every second
 		for _, l := range longer {
-			expectBlockedAfter(t, freed, l, 1)
+			expectBlocked(t, l, 1)
 		}
 	})
 }
@@ -114,14 +119,20 @@ func TestAnInstanceThatMissedALongerWindowExtendsWhatItWrote(t *testing.T) {
 	server := sharedtest.Redis(t)
 	relay := testproc.NewRelay(t, server.Address)
 	cutOff := sharedtest.Server{URL: "redis://" + relay.Address}
-	short := faulttest.Open(t, cutOff.Open(t), "p", rollcap.Rule{Limit: 1, Window: time.Second})
+	short := faulttest.Open(t, cutOff.Open(t), "p", rollcap.Rule{Limit: 1, Window: 10 * time.Minute})
 
 	relay.LoseReplies(func(sent []byte) bool { return bytes.Contains(sent, []byte("rollcap:leases")) })
 	long := faulttest.Open(t, server.Open(t), "p", rollcap.Rule{Limit: 1, Window: time.Hour})
 	time.Sleep(time.Second)
 	fill(t, short, 1)
 	relay.LoseReplies(nil)
-	expectBlockedAfter(t, time.Now().Add(2*time.Second), long, 1)
+	testkit.Eventually(t, "the extension", func() error {
+		if server.CountLogsAfter(50*time.Minute) != 1 {
+			return errors.New("the log does not last for the longer window")
+		}
+		return nil
+	})
+	expectBlocked(t, long, 1)
 }
 
 func TestOnlyAWindowBeyondTheNoteExtendsTheLogs(t *testing.T) {
