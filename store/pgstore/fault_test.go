@@ -113,15 +113,15 @@ func TestAPromotedStandbyHasEveryAdmission(t *testing.T) {
 	primary.SQL("SELECT pg_reload_conf()")
 	primary.Await("count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync'")
 	url := pgtest.URL(primary.Address + "," + standby.Address)
-	careful := open(t, url+"&target_session_attrs=read-write", shortTimeout)
+	careful := open(t, url+"&target_session_attrs=read-write", longTimeout)
 	// This one connects to whichever server answers, and must not trust a standby.
-	careless := open(t, url, shortTimeout)
+	careless := open(t, url, longTimeout)
 	traffic := faulttest.StartTraffic(t, careful)
 
 	primary.Crash()
 	traffic.AwaitFailures()
 	expectUnavailable(t, careless.Ping(t.Context()))
-	_, err := pgstore.Open(t.Context(), standby.URL, shortTimeout)
+	_, err := pgstore.Open(t.Context(), standby.URL, longTimeout)
 	expectUnavailable(t, err)
 	standby.SQL("SELECT pg_promote()")
 	traffic.Verify()

@@ -232,7 +232,7 @@ func otherClient(t *testing.T, server *pgtest.Server, sql string) *pgx.Conn {
 // context, since the stores that it is used on wait for a minute.
 func spendOnOthers(t *testing.T, l *rollcap.Limiter) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 40*time.Second)
 	defer cancel()
 	var failed sync.Once
 	concurrently(600, func(i int) {

@@ -198,9 +198,9 @@ func TestCallsOnALongLogStaySmall(t *testing.T) {
 }
 
 func callsOnALongLogStaySmall(t *testing.T, settings string, firstTrips int64) {
-	const gap = 20 * time.Millisecond
+	const span = 40 * time.Minute
 	entries := testkit.Size(20_000, 70_000) // either needs two levels of pages
-	span := time.Duration(entries) * gap
+	gap := span / time.Duration(entries)
 	server := startServer(t, "shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track=all")
 	// Entries are made in the past, so that the server's own clock can judge them.
 	clock := newClock(time.Now().Add(-span))

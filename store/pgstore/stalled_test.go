@@ -164,13 +164,18 @@ func TestACommitIsCancelledUnderALoginThatSetsItsRole(t *testing.T) {
 func TestTheApplicationsUseOfASharedConnectionIsNotEnded(t *testing.T) {
 	server := startServer(t)
 	pool := newPool(t, server.URL+"&pool_max_conns=1")
+	// The statement has a name, since the store's reading of its leases drops an unnamed one.
+	testkit.Must(t, pool.AcquireFunc(t.Context(), func(conn *pgxpool.Conn) error {
+		_, err := conn.Conn().Prepare(t.Context(), "own", "SELECT 1")
+		return err
+	}))
 	l := hourly(t, onPool(t, pool, shortTimeout.WithClock(time.Now)), 2)
 	expectAdmitted(t, l, "kai", 1)
 	shared, err := pool.Acquire(t.Context())
 	testkit.Must(t, err)
 	defer shared.Release()
 	conn := shared.Conn().PgConn()
-	conn.Frontend().SendDescribe(&pgproto3.Describe{ObjectType: 'S'})
+	conn.Frontend().SendDescribe(&pgproto3.Describe{ObjectType: 'S', Name: "own"})
 	testkit.Must(t, conn.Frontend().Flush())
 
 	open(t, server.URL, longTimeout)

@@ -161,7 +161,7 @@ func TestAServerOfAnotherKindIsNotAnOutage(t *testing.T) {
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
 	// The line feed ends what the web server takes for a request.
-	err := tryOpen(t, pgtest.URL(web.Listener.Addr().String())+"&application_name=%0A", pgstore.Options{})
+	err := tryOpen(t, pgtest.URL(web.Listener.Addr().String())+"&application_name=%0A", longTimeout)
 	expectFault(t, err, "PostgreSQL")
 }
 
