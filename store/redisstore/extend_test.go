@@ -80,15 +80,16 @@ func TestALongerWindowIsNotOpenedUntilTheReplicasHaveIt(t *testing.T) {
 func TestALongerWindowOpensOnADistantClusterWithManySlots(t *testing.T) {
 	t.Parallel()
 	var delay atomic.Int64
-	client := wrappingScripts(t, redistest.StartCluster(t), func(_ redis.Cmder, send func() error) error {
+	cluster := redistest.StartCluster(t)
+	client := wrappingScripts(t, cluster, func(_ redis.Cmder, send func() error) error {
 		time.Sleep(time.Duration(delay.Load()))
 		return send()
 	})
-	s := keep(t)(redisstore.New(t.Context(), client, redisstore.Options{ClusterSlots: 256, Timeout: 2 * time.Second}))
-	l := faulttest.Open(t, s, "p", rollcap.Rule{Limit: 1, Window: 10 * time.Minute})
+	l := faulttest.Open(t, open(t, cluster.URL+"?cluster_slots=256", patient), "p", rollcap.Rule{Limit: 1, Window: 10 * time.Minute})
 	for key := range 600 {
 		expect(t, l, true, 0, fmt.Sprint(key))
 	}
+	s := keep(t)(redisstore.New(t.Context(), client, redisstore.Options{ClusterSlots: 256, Timeout: 2 * time.Second}))
 	delay.Store(int64(35 * time.Millisecond)) // a primary's slots together take more than the timeout
 	testkit.Must(t, openHourly(t, s))
 }

@@ -25,6 +25,10 @@ import (
 // hasty is for tests that wait for a deadline to pass.
 var hasty = redisstore.Options{Timeout: 2 * time.Second}
 
+// unhurried is for calls that wait for three quarters of the timeout, and must then be
+// answered in the rest.
+var unhurried = redisstore.Options{Timeout: 8 * time.Second}
+
 func openForRace(t *testing.T, url string) store.Store { return open(t, url, patient) }
 
 func TestRacer(t *testing.T) { faulttest.Racer(t, openForRace) }
@@ -148,6 +152,7 @@ func TestSentinelFailover(t *testing.T) {
 	expectRefusal(t, sentinel.URL+"x", patient, nil, "no primary of that name")
 	traffic := faulttest.StartTraffic(t, open(t, sentinel.URL, patient))
 	primary.Kill()
+	sentinel.Do("sentinel", "set", "main", "down-after-milliseconds", 2000, "failover-timeout", 5000)
 	traffic.AwaitFailures()
 	traffic.Verify()
 	if role := replica.Info("role"); role != "master" {

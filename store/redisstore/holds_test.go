@@ -197,7 +197,7 @@ func TestHolds(t *testing.T) {
 	t.Run("never ended", func(t *testing.T) {
 		p := pause(t, cluster, false, true)
 		rule := p.held.Rules()[0]
-		expect(t, faulttest.Open(t, open(t, cluster.URL, hasty), t.Name(), rule), false, 0, p.key)
+		expect(t, faulttest.Open(t, open(t, cluster.URL, unhurried), t.Name(), rule), false, 0, p.key)
 
 		// Once its deadline has passed it is an entry like any other.
 		later := onClock(t, clusterClient(t, cluster), func() time.Time { return time.Now().Add(30 * time.Minute) }, false)

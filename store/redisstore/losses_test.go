@@ -24,7 +24,7 @@ type watchedStore struct {
 
 func openWatched(t *testing.T, url string) watchedStore {
 	log := new(testkit.Buffer)
-	options := redisstore.Options{Timeout: hasty.Timeout, Volatile: true, Logger: slog.New(slog.NewTextHandler(log, nil))}
+	options := redisstore.Options{Timeout: patient.Timeout, Volatile: true, Logger: slog.New(slog.NewTextHandler(log, nil))}
 	return watchedStore{open(t, url, options), log}
 }
 

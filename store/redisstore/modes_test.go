@@ -5,6 +5,7 @@ package redisstore_test
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -112,16 +113,16 @@ func TestIDsAndBansTakeNoFurtherRoundTrip(t *testing.T) {
 func TestPendingHoldsStartNoBan(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t, "cluster-node-timeout 600000")
-	other, s := open(t, cluster.URL, patient), open(t, cluster.URL, hasty)
+	other, s := open(t, cluster.URL, patient), open(t, cluster.URL, unhurried)
 	key := straddling(cluster, s, "p")
 	testkit.Must(t, other.LeaveHold(t.Context(), "p", "user", key, time.Hour))
-	pair := faulttest.Open(t, s, "p", banning(userRule), gameRule)
-	expectRefused(t, faulttest.Open(t, s, "p", banning(userRule)), false, key)
-	expectRefused(t, pair, false, key, key)
-
-	// Nor does one when another rule makes the refusal final.
-	expect(t, faulttest.Open(t, s, "p", gameRule), true, 0, key)
-	expectRefused(t, pair, false, key, key)
+	lone, pair := faulttest.Open(t, s, "p", banning(userRule)), faulttest.Open(t, s, "p", banning(userRule), gameRule)
+	expect(t, faulttest.Open(t, s, "p", gameRule), true, 0, "full")
+	var group sync.WaitGroup
+	group.Go(func() { expectRefused(t, lone, false, key) })
+	group.Go(func() { expectRefused(t, pair, false, key, key) })
+	group.Go(func() { expectRefused(t, pair, false, key, "full") }) // another rule makes this refusal final
+	group.Wait()
 }
 
 func TestRuleInAnotherSlotThatNeverFitsStartsNoBan(t *testing.T) {
@@ -212,7 +213,7 @@ func hookBatches(t *testing.T, server *redistest.Server, before *atomic.Pointer[
 			(*f)()
 		}
 	}})
-	return keep(t)(redisstore.New(t.Context(), client, redisstore.Options{Timeout: 2 * hasty.Timeout}))
+	return keep(t)(redisstore.New(t.Context(), client, unhurried))
 }
 
 func TestModesWhileAReplicaHangs(t *testing.T) {

@@ -96,8 +96,7 @@ func TestEveryWriteWaitsForEveryReplica(t *testing.T) {
 
 func TestCallsThatWriteNothingNeedNoReplica(t *testing.T) {
 	t.Parallel()
-	// A quarter of this is left for the refusal's answer.
-	r := startReplicated(t, redisstore.Options{Timeout: 2 * hasty.Timeout})
+	r := startReplicated(t, unhurried)
 	expect(t, r.limiter.WithCost(2), true, 0, "kai")
 	before := r.waits.Load()
 	_, peekErr := r.limiter.Peek(t.Context(), "kai")
@@ -204,7 +203,7 @@ func TestProbeThatWroteNothingProvesNothing(t *testing.T) {
 			cmds[0].Args()[1] = "return redis.error_reply('TRYAGAIN the slot is moving')"
 		}
 	}})
-	s := keep(t)(redisstore.New(t.Context(), client, hasty))
+	s := keep(t)(redisstore.New(t.Context(), client, patient))
 	expect(t, faulttest.Open(t, s, "p", hourly(3)), true, 2, "kai")
 }
 

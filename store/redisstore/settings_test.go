@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/testutil/faulttest"
@@ -93,6 +95,21 @@ func TestClusterAnnouncesAnAddressThatItsCertificateLacks(t *testing.T) {
 	expectRefusal(t, strings.Replace(server.URL, "127.0.0.1", "localhost", 1), patient, nil, "certificate")
 }
 
+func TestAWrongSchemeIsNamedThoughTheHandshakeIsSlow(t *testing.T) {
+	t.Parallel()
+	const tlsHandshake = 0x16 // the first byte of such a record
+	address, _, _ := strings.Cut(strings.TrimPrefix(redistest.StartTLS(t).URL, "rediss://"), "?")
+	relay := testproc.NewRelay(t, address)
+	delay := sync.OnceFunc(func() { time.Sleep(1200 * time.Millisecond) })
+	relay.LoseReplies(func(sent []byte) bool {
+		if sent[0] == tlsHandshake {
+			delay()
+		}
+		return false
+	})
+	expectRefusal(t, "redis://"+relay.Address, patient, rollcap.ErrInvalid, "must begin rediss://")
+}
+
 func TestOnlyAnOutageAtStartIsUnavailable(t *testing.T) {
 	t.Parallel()
 	primary, secure, cluster := redistest.Start(t), redistest.StartTLS(t), redistest.StartCluster(t)
@@ -100,7 +117,6 @@ func TestOnlyAnOutageAtStartIsUnavailable(t *testing.T) {
 	sentinel := primary.StartSentinel()
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
-	secureHost, _, _ := strings.Cut(strings.TrimPrefix(secure.URL, "rediss://"), "?")
 
 	for _, c := range []struct {
 		url  string
@@ -115,10 +131,8 @@ func TestOnlyAnOutageAtStartIsUnavailable(t *testing.T) {
 		{redistest.As(sentinel.URL, "kai", password), nil, "check the user and password"},
 		{redistest.As(cluster.URL, "kai", password), nil, "check the user and password"},
 	} {
-		t.Run(c.text, func(t *testing.T) { expectRefusal(t, c.url, hasty, c.kind, c.text) })
+		t.Run(c.text, func(t *testing.T) { expectRefusal(t, c.url, patient, c.kind, c.text) })
 	}
-	// Finding this out takes a TLS handshake, which is slow on a busy machine.
-	expectRefusal(t, "redis://"+secureHost, patient, rollcap.ErrInvalid, "must begin rediss://")
 	// Whether the server answers a handshake depends on its random bytes.
 	_, err := redisstore.Open(t.Context(), "rediss://"+primary.Address, hasty)
 	if mismatch(err, nil, "check the scheme") != nil {

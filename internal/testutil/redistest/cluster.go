@@ -102,6 +102,7 @@ func (c *Cluster) FailOver(primary, replica *Server, option ...any) {
 	}
 	replica.Do(append([]any{"cluster", "failover"}, option...)...)
 	replica.await("role:master", "info", "replication")
+	primary.await("role:slave", "info", "replication")
 }
 
 // A Migration is a slot on its way between two shards.

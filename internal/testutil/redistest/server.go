@@ -159,13 +159,13 @@ func (s *Server) awaitReplica(replica *Server) {
 	replica.await("aof_rewrite_in_progress:0\r\naof_rewrite_scheduled:0", "info", "persistence")
 }
 
-// StartSentinel starts a Sentinel that promotes a replica of s soon after s dies.
-// Its URL leads to the primary.
+// StartSentinel starts a Sentinel for s, which it names "main". It is slow to suspect a
+// server, so that a busy machine causes no failover. Its URL leads to the primary.
 func (s *Server) StartSentinel() *Server {
 	s.t.Helper()
 	sentinel := s.program.start(s.t, []string{
 		fmt.Sprintf("sentinel monitor main 127.0.0.1 %d 1", s.port),
-		"sentinel down-after-milliseconds main 2000", "sentinel failover-timeout main 5000",
+		"sentinel down-after-milliseconds main 30000",
 	}, "--sentinel")
 	sentinel.await("master-link-status:ok", "sentinel", "replicas", "main")
 	sentinel.URL += "?sentinel=main"
