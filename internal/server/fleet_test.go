@@ -82,7 +82,6 @@ func TestOverridesApplyWhileTheStoreIsDown(t *testing.T) {
 	t.Parallel()
 	sharedtest.Each(t, func(t *testing.T, server sharedtest.Server) {
 		config := configOn(t, server)
-		config.Store.Timeout = 5 * time.Second
 		s, admin := startDesk(t, config), bearer(adminToken)
 		for _, policy := range []string{"api", "local"} {
 			s.override(policy, byAccount, `"limit": 0, "for": "1d"`)

@@ -20,7 +20,6 @@ const localPolicies = `policies:
 
 func localConfig(t *testing.T, server sharedtest.Server) Config {
 	config := configOn(t, server)
-	config.Store.Timeout = 5 * time.Second
 	writePolicies(t, config, localPolicies)
 	return config
 }

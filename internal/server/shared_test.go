@@ -86,7 +86,7 @@ func TestALossOfDataIsLoggedAndCounted(t *testing.T) {
 	s.expect(s.get("/metrics"), 200, "rollcap_store_data_losses_total 0")
 	server.Empty()
 	s.awaitLog("lost")
-	s.expect(s.get("/metrics"), 200, "rollcap_store_data_losses_total 1")
+	eventually(t, "the count", func() bool { return strings.Contains(s.get("/metrics").body, "rollcap_store_data_losses_total 1\n") })
 }
 
 func expectCause(t *testing.T, err error, cause string) {
