@@ -215,7 +215,14 @@ func TestEachPolicyMakesItsChoiceWhileTheStoreIsDown(t *testing.T) {
 	s.awaitReadiness(503)
 	redis.Signal(syscall.SIGCONT)
 	s.awaitReadiness(200)
-	s.expect(200, "strict/allow", "{}")
+	// A busy machine can pass so short a timeout, and that is one more outage.
+	testkit.Eventually(t, "an admission", func() error {
+		a := s.post("strict/allow", "{}")
+		if a.status != 200 {
+			return fmt.Errorf("got %+v", a)
+		}
+		return nil
+	})
 }
 
 func TestAHangupReloads(t *testing.T) {
