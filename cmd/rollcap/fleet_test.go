@@ -33,26 +33,28 @@ type instance struct {
 }
 
 // eachFleet runs a test with one instance on disk, and with two on each shared store.
-func eachFleet(t *testing.T, policies string, test func(f *fleet)) {
+func eachFleet(t *testing.T, policies string, test func(f *fleet), flags ...string) {
 	t.Parallel()
 	t.Run("disk", func(t *testing.T) {
 		t.Parallel()
-		test(startFleet(t, policies, "disk", 1))
+		test(startFleet(t, policies, "disk", 1, flags))
 	})
 	sharedtest.Each(t, func(t *testing.T, server sharedtest.Server) {
-		f := startFleet(t, policies, server.URL, 2)
+		f := startFleet(t, policies, server.URL, 2, flags)
 		f.restartStore = func() { server.Stop(); server.Resume() }
 		test(f)
 	})
 }
 
-func startFleet(t *testing.T, policies, store string, size int) *fleet {
+func startFleet(t *testing.T, policies, store string, size int, flags []string) *fleet {
 	f := &fleet{t: t, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: fleetCallers}}}
 	t.Cleanup(f.client.CloseIdleConnections)
 	config := writeTemporary(t, policies)
 	for range size {
 		data, address := t.TempDir(), testproc.Address(testproc.FreePort(t))
-		start := func() *served { return serve(t, data, "--config", config, "--store", store, "--listen", address) }
+		start := func() *served {
+			return serve(t, data, append([]string{"--config", config, "--store", store, "--listen", address}, flags...)...)
+		}
 		f.instances = append(f.instances, &instance{start(), testproc.NewRelay(t, address), start})
 	}
 	return f
@@ -109,6 +111,10 @@ func (f *fleet) expect(status, turn int, path, body string) fleetReply {
 }
 
 const fleetCallers = 16
+
+// shortTimeout is for tests whose every call may be retried. On a cluster, a retry waits for a
+// quarter of the timeout for what a killed instance held.
+const shortTimeout = "--store-timeout=8s"
 
 // sendWhileKilling has callers send so many requests, and kills an instance after each
 // equal part of them.

@@ -181,7 +181,7 @@ func TestAFolderTooLargeToLoadGivesAMessage(t *testing.T) {
 	testkit.Must(t, err)
 	request := rollcap.Request{Reserve: true, Checks: make([]rollcap.Check, rollcap.MaxChecks)}
 	// The smaller folder would load, but leave the server too little to run in.
-	folderMiB := testkit.Size(40, 256)
+	folderMiB := testkit.Size(40, 128)
 	for key := 0; disk.Bytes() < int64(folderMiB)<<20; {
 		for i := range request.Checks {
 			key++

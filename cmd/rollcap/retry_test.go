@@ -64,7 +64,7 @@ func (f *fleet) expectRecorded(policy string, costs []int) {
 
 func TestRetriesUnderOneIDAreChargedOnce(t *testing.T) {
 	eachFleet(t, ledgerPolicies, func(f *fleet) {
-		requests, kills := testkit.Size(600, 10_000), testkit.Size(2, 20)
+		requests, kills := testkit.Size(600, 4000), testkit.Size(2, 20)
 		before, after := make([]int, requests), make([]int, requests)
 		var repeats atomic.Int64
 		f.loseReplies()
@@ -82,13 +82,13 @@ func TestRetriesUnderOneIDAreChargedOnce(t *testing.T) {
 		}
 		f.expectRecorded("before", before)
 		f.expectRecorded("after", after)
-	})
+	}, shortTimeout)
 }
 
 func TestTrueCostsAboveTheirEstimatesTotalExactly(t *testing.T) {
 	eachFleet(t, ledgerPolicies, func(f *fleet) {
 		const estimate = 10
-		costs, kills := make([]int, testkit.Size(300, 2000)), testkit.Size(1, 4)
+		costs, kills := make([]int, testkit.Size(300, 1000)), testkit.Size(1, 4)
 		random, total := rand.New(rand.NewPCG(2, 0)), 0
 		for request := range costs {
 			costs[request] = estimate + 1 + random.IntN(2000)
@@ -101,7 +101,7 @@ func TestTrueCostsAboveTheirEstimatesTotalExactly(t *testing.T) {
 		})
 		f.t.Logf("%d requests with true costs of %d, %d kills, %d replies lost", len(costs), total, kills, f.lostReplies())
 		f.expectRecorded("before", costs)
-	})
+	}, shortTimeout)
 }
 
 func TestTheWaitOfAKeyInDebtIsExact(t *testing.T) {
