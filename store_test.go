@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rollcap/rollcap"
+	"github.com/rollcap/rollcap/internal/testutil/testkit"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/storetest"
 )
@@ -44,6 +45,7 @@ func (l farLedger) Decide(ctx context.Context, call *store.Call) error {
 func TestConformanceThroughTheInterface(t *testing.T) {
 	storetest.Run(t, storetest.Subject{
 		ExplicitTimes: true,
+		Quick:         testkit.Quick(),
 		New:           func(t *testing.T, _ func() time.Time) store.Store { return newFarStore(t) },
 	})
 }

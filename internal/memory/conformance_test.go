@@ -6,6 +6,7 @@ import (
 
 	"github.com/rollcap/rollcap"
 	"github.com/rollcap/rollcap/internal/memory"
+	"github.com/rollcap/rollcap/internal/testutil/testkit"
 	"github.com/rollcap/rollcap/store"
 	"github.com/rollcap/rollcap/store/storetest"
 )
@@ -24,6 +25,7 @@ func TestConformanceOnAClock(t *testing.T) {
 func TestConformanceWithExplicitTimes(t *testing.T) {
 	storetest.Run(t, storetest.Subject{
 		ExplicitTimes: true,
+		Quick:         testkit.Quick(),
 		New: func(t *testing.T, _ func() time.Time) store.Store {
 			s := rollcap.NewMemoryStore(rollcap.DefaultMemoryCap)
 			t.Cleanup(func() { s.Close() })

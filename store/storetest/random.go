@@ -48,7 +48,7 @@ func randomShapes() []shape {
 		{"user and game", rulesOf(per(5, s), per(12, 3*s)), 3, 6, 80 * ms, 600, false, false},
 		{"one millisecond", rulesOf(per(400, ms)), 1, 3, 2 * time.Microsecond, 1500, false, false},
 		{"long log", rulesOf(per(1000, time.Minute)), 1, 4, 50 * ms, 2500, false, false},
-		{"long plain log", rulesOf(per(700, time.Minute)), 1, 2, 60 * ms, 2500, true, false},
+		{"long plain log", rulesOf(per(600, time.Minute)), 1, 2, 60 * ms, 2500, true, false},
 		{"large costs", rulesOf(per(rollcap.MaxLimit, time.Hour)), 2, 200_000_000, 30 * s, 600, false, false},
 		{"a year", rulesOf(per(6, rollcap.MaxWindow), per(3, 2*day)), 2, 2, 10 * day, 400, false, false},
 		{"sixteen rules", rulesOf(sixteen...), 2, 3, 200 * ms, 200, false, false},
