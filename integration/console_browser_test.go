@@ -31,6 +31,7 @@ func TestConsoleInBrowsers(t *testing.T) {
 			{"a read-only operator", string(examples), consoleOnlyReads},
 			{"a wrong clock, a lost reply and a lost server", string(examples), consoleLosesTheServer},
 			{"polling and reloads", string(examples), consoleFollowsReloads},
+			{"late answers", string(examples), consoleLeavesTheFocusInABox},
 			{"costs, debts and bans", costPolicies, consoleExplainsCosts},
 			{"plans, ranges and patterns", planPolicies(), consoleExplainsPlans},
 			{"unusual keys", unusualKeyPolicies, consoleKeepsKeysAsText},

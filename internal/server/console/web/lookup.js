@@ -10,6 +10,7 @@ import { findingView, sortOut } from "./findings.js";
 import { askToLift, askToOverride } from "./override-form.js";
 import { overrideItem } from "./overrides.js";
 import { Poller } from "./poller.js";
+import { revealLater } from "./reveal.js";
 import { readingOf } from "./time.js";
 import { askToUnblock } from "./unblock.js";
 import { needsOf, obstaclesOf, verdictOf } from "./verdict.js";
@@ -112,24 +113,20 @@ export class Lookup {
     writeFields(this.#form, fields);
     this.#more.open ||= readFields(this.#more).length > 0;
     this.#query = fields;
+    const reveal = revealLater(this.#answer);
     await this.#poller.start();
     if (this.#query !== fields) return;
     if (!this.#shown) return this.#problem.scrollIntoView({ block: "nearest" });
     // The boxes that the verdict asks for must be in sight.
     const needs = this.#shown instanceof Error ? [] : needsOf(this.#shown.findings);
     this.#more.open ||= [...this.#more.querySelectorAll("input")].some((box) => needs.includes(box.dataset["field"] ?? ""));
-    this.#reveal();
-  }
-
-  /** Moving the focus also puts a phone's keyboard away. */
-  #reveal() {
-    this.#answer.focus({ preventScroll: true });
-    this.#answer.scrollIntoView({ block: "nearest" });
+    reveal();
   }
 
   /** Returns what to call with the outcome of a change to the customer who is shown. */
   #reporter() {
     const [query, policy] = [this.#query, this.#setting?.policy.name];
+    const reveal = revealLater(this.#answer);
     return async (/** @type {HTMLElement} */ outcome) => {
       const isShown = () => query === this.#query && policy === this.#setting?.policy.name && this.#answer.checkVisibility();
       if (!isShown()) return;
@@ -138,7 +135,7 @@ export class Lookup {
       this.#shown = undefined; // The old verdict would contradict the outcome.
       this.draw();
       await this.#poller.start();
-      if (isShown()) this.#reveal();
+      if (isShown()) reveal();
     };
   }
 

@@ -7,6 +7,7 @@ import { getOverrides } from "./api.js";
 import { byId, h, render } from "./dom.js";
 import { LiveList } from "./listing.js";
 import { askToLift, askToOverride, effectOf } from "./override-form.js";
+import { revealLater } from "./reveal.js";
 import { endOf, leftOf } from "./time.js";
 import { keyPhrase, reasonOf, ruleNames } from "./words.js";
 
@@ -51,12 +52,12 @@ export class OverridesView {
   }
 
   #reporter() {
-    const policy = this.#policy;
+    const [policy, reveal] = [this.#policy, revealLater(this.#done)];
     render(this.#done);
     return (/** @type {HTMLElement} */ outcome) => {
       if (policy !== this.#policy || !this.#search.checkVisibility()) return;
       render(this.#done, outcome);
-      this.#done.focus();
+      reveal();
       this.start();
     };
   }
