@@ -36,6 +36,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
 		main()
 	}
+	testkit.RunInParallel(4)
 	m.Run()
 }
 

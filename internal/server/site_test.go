@@ -39,6 +39,11 @@ const (
 	kai = `{"fields": {"email": "kai@mail.test", "ip": "192.0.2.1"}}`
 )
 
+func TestMain(m *testing.M) {
+	testkit.RunInParallel(6)
+	m.Run()
+}
+
 // A site is a running server. The integration module checks its replies against the
 // OpenAPI document.
 type site struct {
