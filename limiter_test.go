@@ -166,6 +166,23 @@ func TestValuesAtTheBounds(t *testing.T) {
 	got(l.AllowAt(ctx, epoch, key)).refuses(t, end.Sub(epoch)+rollcap.MaxWindow)
 }
 
+func TestTheLargestCostNeverFitsAKeyInDebt(t *testing.T) {
+	for _, entries := range []int{1, 500} { // a short log and a long one
+		synctest.Test(t, func(t *testing.T) {
+			ctx, l := t.Context(), newLimiter(t, rollcap.Rule{Limit: entries, Window: time.Hour})
+			for range entries - 1 {
+				got(l.Allow(ctx, "k"))
+				time.Sleep(time.Millisecond)
+			}
+			_, reservation, err := l.Reserve(ctx, "k")
+			if err := errors.Join(err, reservation.Settle(ctx, 10)); err != nil {
+				t.Fatal(err)
+			}
+			got(l.WithCost(math.MaxInt).Allow(ctx, "k")).refuses(t, rollcap.Never)
+		})
+	}
+}
+
 func TestAViewMultipliesTheCostOfACheck(t *testing.T) {
 	l := newLimiter(t, rollcap.Rule{Limit: 10, Window: time.Hour})
 	costing := func(cost int) rollcap.Request {

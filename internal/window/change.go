@@ -3,6 +3,9 @@ package window
 // Slide is Trim, Judge and AppendInPlace in one, for a log that is kept no longer than its
 // window. If the cost fits and is recorded, it returns the room left and the oldest time.
 func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room, oldest int64, recorded bool) {
+	if cost > limit { // a huge cost would overflow the sums below
+		return 0, 0, false
+	}
 	cutoff, e := now-window, Entry{At: now, Units: cost}
 	switch l.form() {
 	case formReserved:
@@ -30,7 +33,7 @@ func (l Log) Slide(now, window, limit, cost int64, budget *Budget) (room, oldest
 		return room, oldest, recorded
 	}
 	in, fits := l.inline().trim(cutoff).add(now, cost)
-	if !fits || in.units > limit || cost > limit { // a huge cost can wrap units round
+	if !fits || in.units > limit {
 		return 0, 0, false
 	}
 	l.setInline(in)
