@@ -30,9 +30,9 @@ func (s *Store) compactIfDue() error {
 	}
 }
 
-// compactionDue compares the files with the tables. An entry is smaller in a
-// snapshot than in memory, so a third or more of files this large is waste,
-// whatever the windows are, and the work stays in proportion to the traffic.
+// compactionDue compares the files with the tables. A snapshot is seldom larger than the
+// tables, so about a third or more of files this large is waste, whatever the windows
+// are, and the work stays in proportion to the traffic.
 func (s *Store) compactionDue() bool {
 	return s.fileBytes() > s.tables.Bytes()*3/2+slackBytes ||
 		s.tooManyJournals() ||

@@ -56,6 +56,24 @@ func TestDiskUseIsBoundedWithMixedWindows(t *testing.T) {
 	}
 }
 
+// Entries a few microseconds apart are packed more tightly in memory than on disk.
+func TestTheRoomKeptForASnapshotFitsABusyKey(t *testing.T) {
+	t.Parallel()
+	s := newFixture(t, noSync)
+	l := s.limiter("p", rollcap.MaxLimit, time.Hour)
+	for range 30_000 {
+		admit(t, l, "k")
+		s.pass(10 * time.Microsecond)
+	}
+	bound := s.SnapshotBound()
+	s.compact()
+	for name, data := range contents(t, s.dir) {
+		if strings.HasSuffix(name, ".snapshot") && int64(len(data)) > bound {
+			t.Errorf("the snapshot takes %d bytes, and the store kept room for %d", len(data), bound)
+		}
+	}
+}
+
 func TestAnIdleStoreShrinks(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t, noSync)

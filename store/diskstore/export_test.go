@@ -20,6 +20,8 @@ func (s *Store) Tick() error { return s.doRound() }
 
 func (s *Store) Compact() error { return s.compact() }
 
+func (s *Store) SnapshotBound() int64 { return s.snapshotBound() }
+
 // Stall delays batches before they are decided, as a slow sync ahead of them does.
 func (s *Store) Stall() (resume func()) {
 	s.mu.Lock()

@@ -34,11 +34,11 @@ func (s *Store) fileBytes() int64 {
 	return s.sizes.sealed + s.journal.Size()
 }
 
-// snapshotBound returns the most that a snapshot should take. An entry is smaller there
-// than in memory, and up to half as large again as in a journal.
+// snapshotBound returns the most that a snapshot should take. An entry can be up to half
+// as large again there as in memory, or as in a journal.
 func (s *Store) snapshotBound() int64 {
 	growth := s.fileBytes() - s.sizes.filesThen
-	return min(s.tables.Bytes(), s.sizes.snapshot+growth*3/2)
+	return min(s.tables.Bytes()*3/2, s.sizes.snapshot+growth*3/2)
 }
 
 // hasSpaceToCompact reports whether a snapshot would surely fit. A store admits only while
