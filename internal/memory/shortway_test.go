@@ -3,6 +3,7 @@ package memory
 import (
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,10 +24,12 @@ func TestTheShortWayAnswersAsDecideDoes(t *testing.T) {
 
 // compareWays sends the same calls to two stores, of which one tries the short way first.
 func compareWays(t *testing.T, rule decision.Rule) {
-	now, random := time.Unix(1_800_000_000, 0), rand.New(rand.NewPCG(1, 2))
+	var now atomic.Int64 // the stores' sweeps read it too
+	now.Store(1_800_000_000e6)
+	random := rand.New(rand.NewPCG(1, 2))
 	plan, limit := decision.NewPlan([]decision.Rule{rule}, 0), int64(rule.Limit)
 	open := func() *Ledger {
-		s := New(DefaultCap, func() time.Time { return now })
+		s := New(DefaultCap, func() time.Time { return time.UnixMicro(now.Load()) })
 		t.Cleanup(s.Close)
 		l, err := s.Open(t.Context(), "p", plan.Rules)
 		if err != nil {
@@ -45,7 +48,7 @@ func compareWays(t *testing.T, rule decision.Rule) {
 
 	short, long, outcomes := open(), open(), map[Outcome]int{}
 	for step := range 20_000 {
-		now = now.Add(time.Duration(random.Int64N(600_000/limit)) * time.Microsecond)
+		now.Add(random.Int64N(600_000 / limit))
 		key, cost := fmt.Sprint(random.IntN(3)), int64(1)
 		if random.IntN(30) == 0 {
 			cost += random.Int64N(limit + 1)
