@@ -119,7 +119,7 @@ func (l *Limiter) judgeByPlan(ctx context.Context, op store.Op, at int64, keys [
 	for i, key := range keys {
 		text = append(text, key...)
 		log := store.Log{Rule: i, Key: unsafe.String(&text[len(text)-len(key)], len(key))}
-		checks = l.plan.AppendAdmission(checks, store.Check{Log: log, Cost: multiplyCosts(1, l.cost), Limit: int64(l.rules[i].Limit)})
+		checks = l.plan.AppendAdmission(checks, store.Check{Log: log, Cost: int64(l.cost), Limit: int64(l.rules[i].Limit)})
 	}
 	if l.id != "" {
 		start := len(text)

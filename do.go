@@ -16,7 +16,7 @@ func (l *Limiter) Do(ctx context.Context, request Request, result *Result) error
 	*result = Result{Checks: result.Checks[:0]}
 	if l.hasShortWay() && l.isPlain(&request) && ctx.Err() == nil {
 		check := &request.Checks[0]
-		v, outcome := l.local.SpendOne(check.Key, multiplyCosts(check.Cost, l.cost), l.firstBan)
+		v, outcome := l.local.SpendOne(check.Key, l.costOf(check), l.firstBan)
 		if outcome != memory.Undecided {
 			result.Decision = newDecision(v.Room, v.Wait, Marks{Banned: outcome == memory.Banned})
 			result.Checks = appendStatus(result.Checks, v, result.Banned)
@@ -197,7 +197,7 @@ func (l *Limiter) fillCheck(check *store.Check, request *Request, c *Check) erro
 		return costError(c.Cost)
 	}
 	if costIsKnown {
-		check.Cost = multiplyCosts(c.Cost, l.cost)
+		check.Cost = l.costOf(c)
 	}
 	if c.Since != nil {
 		if !l.hasModes {
@@ -213,8 +213,11 @@ func (l *Limiter) fillCheck(check *store.Check, request *Request, c *Check) erro
 	return nil
 }
 
-// multiplyCosts cannot overflow. It caps each cost at a value that is still above every limit.
-func multiplyCosts(a, b int) int64 { return int64(min(a, MaxLimit+1)) * int64(min(b, MaxLimit+1)) }
+// capCost keeps sums and products of costs from overflowing. Its cap is still above every limit.
+func capCost(cost int) int { return min(cost, MaxLimit+1) }
+
+// costOf returns a check's cost in this view.
+func (l *Limiter) costOf(c *Check) int64 { return int64(capCost(c.Cost)) * int64(l.cost) }
 
 // appendStatuses appends a status for each of a request's checks, from those that it became.
 func (p *policy) appendStatuses(statuses []Status, request *Request, judged []store.Check) []Status {

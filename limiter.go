@@ -57,7 +57,7 @@ func (l *Limiter) Rules() []Rule { return slices.Clone(l.rules) }
 // units, 1 or more. The view shares everything else, and is free to make:
 //
 //	d, err := limiter.WithCost(tokens).Allow(ctx, key)
-func (l *Limiter) WithCost(cost int) *Limiter { return &Limiter{l.policy, cost, l.id} }
+func (l *Limiter) WithCost(cost int) *Limiter { return &Limiter{l.policy, capCost(cost), l.id} }
 
 // Close releases the limiter and all its views. Waiting and later calls fail
 // with [ErrClosed].

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -131,6 +132,7 @@ func (s Subject) testTrueCosts(t *testing.T) {
 		f.expect(l, allowed(497), "kai", "kai")
 		f.noError(second.Settle(f.ctx, 999, "r0"))
 		f.expect(l, refused(time.Minute), "kai", "kai")
+		f.expect(l.WithCost(math.MaxInt), refused(rollcap.Never), "kai", "kai")
 	})
 	afterwards := rulesOf(after(per(1000, time.Minute)), per(5, time.Minute))
 	s.scenario(t, "a charge reaches only the rules that charge afterwards", afterwards, func(f *fixture, l *rollcap.Limiter) {
