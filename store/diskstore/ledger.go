@@ -120,16 +120,18 @@ func (r *request) answerOrAdd(ctx context.Context, call *store.Call, index int) 
 	if call.At != store.Clock {
 		return errExplicitTime
 	}
-	l, c := r.ledger, r.copyCall(call, index)
+	l, c := r.ledger, r.addCall(call, index)
 	c.Op = store.Peek
 	err := l.store.readTables(func() error { return l.tables.Decide(ctx, &c.Call) })
 	switch {
 	case err != nil:
+		r.dropLastCall()
 	case call.Op == store.Peek || !decision.WouldWrite(&c.Call):
 		c.copyAnswerTo(call)
+		r.dropLastCall()
 	default:
 		c.Op = call.Op
-		r.addCopiedCall()
+		r.changes += c.maxChanges()
 	}
 	return err
 }

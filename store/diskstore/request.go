@@ -41,6 +41,14 @@ type queuedCall struct {
 	err   error
 }
 
+// maxChanges bounds what the call adds to the journal.
+func (c *queuedCall) maxChanges() int {
+	if c.Replaces != 0 { // each check may also take an entry back
+		return 2 * len(c.Checks)
+	}
+	return len(c.Checks)
+}
+
 func (c *queuedCall) copyAnswerTo(call *store.Call) {
 	for i := range call.Checks {
 		call.Checks[i].Verdict = c.Checks[i].Verdict
@@ -59,11 +67,10 @@ func (l *ledger) newDecisions() *request {
 	return r
 }
 
-// copyCall copies a call to the place after the request's last. The next copy overwrites it,
-// unless [request.addCopiedCall] comes between.
-func (r *request) copyCall(call *store.Call, index int) *queuedCall {
-	r.calls = slices.Grow(r.calls, 1)
-	c := &r.calls[:len(r.calls)+1][len(r.calls)]
+// addCall adds a copy of a call, in the memory of an earlier one if there is any.
+func (r *request) addCall(call *store.Call, index int) *queuedCall {
+	r.calls = slices.Grow(r.calls, 1)[:len(r.calls)+1]
+	c := &r.calls[len(r.calls)-1]
 	checks := c.Checks[:0]
 	checks = append(checks, call.Checks...)
 	for i := range checks {
@@ -74,14 +81,7 @@ func (r *request) copyCall(call *store.Call, index int) *queuedCall {
 	return c
 }
 
-func (r *request) addCopiedCall() {
-	r.calls = r.calls[:len(r.calls)+1]
-	c := &r.calls[len(r.calls)-1]
-	r.changes += len(c.Checks)
-	if c.Replaces != 0 { // each check may also take an entry back
-		r.changes += len(c.Checks)
-	}
-}
+func (r *request) dropLastCall() { r.calls = r.calls[:len(r.calls)-1] }
 
 // newRemoval returns a request to refund or to reset.
 func (l *ledger) newRemoval(kind requestKind, logs []store.Log) *request {
