@@ -68,9 +68,11 @@ func (l *Limiter) Settle(ctx context.Context, reservation rollcap.Reservation, f
 	if err != nil {
 		return settlement, err
 	}
-	if len(values) == 0 && len(fields) > 0 {
-		// An empty value tells TrueCosts that fields were given, so that it reports a misspelt cost field.
-		values = make(engine.Values, 1)
+	if len(values) == 0 {
+		// No rule reads these fields, but TrueCosts needs them to report a misspelt cost field.
+		for name, text := range fields {
+			values = append(values, engine.Value{Name: name, Text: text})
+		}
 	}
 	var cost *int
 	if l.hasCost {

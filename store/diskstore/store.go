@@ -2,8 +2,8 @@
 // across restarts and crashes. It needs no server, and serves one process.
 //
 // Decisions come from tables in memory. An admission, a refund or a reset returns
-// once it is synced, and concurrent ones share a sync. Refusals and peeks write
-// nothing and wait for none. docs/reference/disk.md has the promises.
+// once it is synced, and concurrent ones share a sync. Peeks, and refusals that start
+// no ban, write nothing and wait for none. docs/reference/disk.md has the promises.
 //
 // To read the code, start at ledger.go, where a call arrives, and follow it to commit.go,
 // where it is written. load.go reads a folder back, upkeep.go has the background work,

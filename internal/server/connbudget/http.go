@@ -57,11 +57,12 @@ func (c *Conn) finishHeaders() {
 	c.request.inBody = true
 }
 
-// skipsWatch reports whether to answer a read of one byte with nothing. That is how net/http
-// watches for an HTTP/1 client that leaves while its handler runs. The answer is of no use,
-// since a client that has closed its side may still be reading, and it costs each call that
-// waits for a store a system call and a timer. Any other reader would just read again, so
-// one read is skipped for each request.
+// skipsWatch reports whether a read of one byte should return at once, with nothing.
+//
+// net/http makes such a read to learn that an HTTP/1 client has left while its handler runs.
+// The read costs a system call and a timer, and proves nothing, since a client that has closed
+// its side may still want the reply. Only one read is skipped for each request, so any other
+// reader just reads again.
 func (c *Conn) skipsWatch() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
