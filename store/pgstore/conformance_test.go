@@ -43,14 +43,15 @@ func conform(t *testing.T, quick bool, open func(*testing.T, pgstore.Options) *p
 }
 
 // A prefixed store puts its id before each policy's name. That makes it as good as
-// empty, much sooner than new tables would.
+// empty, much sooner than new tables would. The store is embedded, because the suite
+// skips the tests of any optional interface that it does not find.
 type prefixed struct {
-	store *pgstore.Store
-	id    int64
+	*pgstore.Store
+	id int64
 }
 
 func (a prefixed) Open(ctx context.Context, policy string, rules []store.Rule) (store.Ledger, error) {
-	return a.store.Open(ctx, fmt.Sprint(a.id, " ", policy), rules)
+	return a.Store.Open(ctx, fmt.Sprint(a.id, " ", policy), rules)
 }
 
 func openRacer(t *testing.T, url string) store.Store { return open(t, url, longTimeout) }

@@ -18,7 +18,7 @@ func (a prefixed) EditRecords(ctx context.Context, edits []store.RecordEdit) (in
 	for i := range edits {
 		edits[i].Set = fmt.Sprint(a.id, " ", edits[i].Set)
 	}
-	return a.store.EditRecords(ctx, edits)
+	return a.Store.EditRecords(ctx, edits)
 }
 
 func (a prefixed) ListRecords(ctx context.Context, sets []*store.RecordSet) (int64, error) {
@@ -26,7 +26,7 @@ func (a prefixed) ListRecords(ctx context.Context, sets []*store.RecordSet) (int
 		defer func(name string) { set.Name = name }(set.Name)
 		set.Name = fmt.Sprint(a.id, " ", set.Name)
 	}
-	return a.store.ListRecords(ctx, sets)
+	return a.Store.ListRecords(ctx, sets)
 }
 
 // The role has the grants of the manual, and may not alter the schema.
