@@ -283,3 +283,28 @@ func TestAFallbackLastsWhileTheStandbyIsLost(t *testing.T) {
 	server.SQL("SELECT pg_reload_conf()")
 	testkit.Eventually(t, "the store's answer", isBack)
 }
+
+// A server that logs a commit's duration reports a cancellation there, although it has committed.
+func TestACancellationDuringACommitChargesOnce(t *testing.T) {
+	directAndPooled(t, func(t *testing.T, server *pgtest.Server, url string) {
+		const limit = 1000
+		l := hourly(t, open(t, url, longTimeout), limit)
+		operator := otherClient(t, server, "SELECT")
+		var cancelled atomic.Int64
+		var group sync.WaitGroup
+		defer group.Wait()
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		group.Go(func() {
+			for ctx.Err() == nil {
+				tag, _ := operator.Exec(ctx, `SELECT pg_cancel_backend(pid) FROM pg_stat_activity, pg_sleep(0.005)
+					WHERE state = 'active' AND query LIKE '/* rollcap %' AND query_start < now() - interval '20ms'`)
+				cancelled.Add(tag.RowsAffected())
+			}
+		})
+		// On a direct connection, the calls after the first take one message.
+		for room := limit - 1; cancelled.Load() < 10; room-- {
+			expectAdmitted(t, l, "kai", room)
+		}
+	}, "fsync=on", "commit_delay=100000", "commit_siblings=0", "log_min_duration_statement=10")
+}

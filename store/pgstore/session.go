@@ -71,7 +71,7 @@ func roundTrip(conn *pgconn.PgConn, read func(statement int, r row)) error {
 		return err
 	}
 	var conflict error
-	statement := 0
+	statement, committed := 0, false
 	for {
 		message, err := conn.ReceiveMessage(context.Background())
 		if err != nil {
@@ -82,12 +82,16 @@ func roundTrip(conn *pgconn.PgConn, read func(statement int, r row)) error {
 			read(statement, message.Values)
 		case *pgproto3.CommandComplete:
 			statement++
+			committed = string(message.CommandTag) == "COMMIT"
 		case *pgproto3.ErrorResponse:
 			err := pgconn.ErrorResponseToPgError(message)
 			if !isConflict(err) {
 				return err
 			}
-			conflict = err
+			// A server that logs a slow commit reports any cancellation then, with nothing rolled back.
+			if !committed {
+				conflict = err
+			}
 		case *pgproto3.NoticeResponse:
 			// The server reports such a commit as a success, with a warning.
 			if message.Routine == "SyncRepWaitForLSN" {
