@@ -46,10 +46,15 @@ func (l layout) place(request *remote.Request) []remote.Log {
 
 // homeSlot returns the slot whose receipt says which of several duplicates came first. They
 // must all agree on it, so it follows from what their id covers: a settle's ticket, or the
-// enforced logs, or the shadows if there are only those.
+// enforced logs, or the shadows if there are only those. A refund does not know which logs
+// are shadows, so it goes by its ticket too.
 func (l layout) homeSlot(request *remote.Request, id int) int {
-	if request.Call.Replaces != 0 {
-		return int(uint64(request.Call.Replaces) % uint64(len(l)))
+	reservation := request.Call.Replaces
+	if request.Op == remote.Refund {
+		reservation = request.Call.Ticket
+	}
+	if reservation != 0 {
+		return int(uint64(reservation) % uint64(len(l)))
 	}
 	first := &request.Logs[id]
 	for i := range request.Logs {

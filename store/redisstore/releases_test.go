@@ -311,3 +311,34 @@ func TestIDSentAgainBetweenTheShardsOfItsRefund(t *testing.T) {
 		r.expectUnits(t, g.judge.upFront, map[bool]int{true: 0, false: 1}[again.Repeated || !again.Allowed])
 	}
 }
+
+// A refund does not know which of its logs are shadows, and a shadow's slot is no home.
+func TestRefundGoesHomeFirstPastAShadow(t *testing.T) {
+	t.Parallel()
+	g := startReleaseRig(t, "reserve", false)
+	r := &retried{keys: spreadKeys(g.cluster, g.owner.store, "p", "kai")}
+	reserve := func(p *puppet) (result rollcap.Result) {
+		checks := []rollcap.Check{{Rule: "a", Key: r.keys[0], Cost: 1, Shadow: true}, {Rule: "b", Key: r.keys[1], Cost: 1}, {Rule: "c", Key: r.keys[2], Cost: 1}}
+		if err := p.upFront.WithID("1").Do(t.Context(), rollcap.Request{Checks: checks, Reserve: true}, &result); err != nil {
+			t.Error(err)
+		}
+		p.store.AwaitBackground()
+		return result
+	}
+	reservation := marshal(t, reserve(&g.judge).Reservation)
+
+	sendAgain := sync.OnceFunc(func() {
+		time.Sleep(200 * time.Millisecond) // for the refund to reach the other shards, if it is going to
+		if !reserve(&g.duplicate).Repeated {
+			t.Error("the id is no repeat, although its home has not been refunded")
+		}
+	})
+	g.owner.direct(func(address string) fate {
+		if address == g.cluster.Shards[1].Address {
+			sendAgain()
+		}
+		return delivered
+	})
+	testkit.Must(t, g.owner.upFront.Refund(t.Context(), reservation))
+	r.expectUnits(t, g.judge.upFront, 0)
+}
