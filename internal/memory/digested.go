@@ -18,9 +18,7 @@ type Digest = [16]byte
 // A rule's name must be unique in the whole store, since its table is restored before
 // its policy is known. The owner calls [Store.Relax] and [Ledger.Prune] itself.
 func NewDigested(maxBytes int64, clock func() time.Time) *Store {
-	s := New(maxBytes, clock)
-	s.digested = true
-	return s
+	return start(&Store{clock: clock, digested: true}, maxBytes)
 }
 
 // scramble is a secret permutation. Without it, someone who can compute digests

@@ -52,7 +52,13 @@ type Store struct {
 // New returns a store that holds at most maxBytes. A clock, if given, replaces
 // the real one and must not run backwards.
 func New(maxBytes int64, clock func() time.Time) *Store {
-	s := &Store{clock: clock, start: time.Now(), done: make(chan struct{}), policies: map[string]*policy{}, byName: map[tableName]*table{}}
+	return start(&Store{clock: clock}, maxBytes)
+}
+
+// start completes a store and starts its sweeps, which read its settings without a lock.
+func start(s *Store, maxBytes int64) *Store {
+	s.start, s.done = time.Now(), make(chan struct{})
+	s.policies, s.byName = map[string]*policy{}, map[tableName]*table{}
 	s.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	s.space.max = maxBytes
 	s.tables.Store(new([]*table))
