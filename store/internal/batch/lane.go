@@ -84,7 +84,7 @@ func (q *Queue[T]) takeBatch(jobs []*Job[T], succeeded bool) []*Job[T] {
 		q.lanes.Done()
 		return nil
 	}
-	q.recentJobs = max(len(jobs), q.recentJobs*7/8)
+	q.noteBatchLocked(len(jobs))
 	shared := new(flight)
 	shared.callers.Add(len(jobs))
 	shared.flush.Add(1)
@@ -93,6 +93,8 @@ func (q *Queue[T]) takeBatch(jobs []*Job[T], succeeded bool) []*Job[T] {
 	}
 	return jobs
 }
+
+func (q *Queue[T]) noteBatchLocked(jobs int) { q.recentJobs = max(jobs, q.recentJobs*7/8) }
 
 // gatherLocked lets other goroutines run for as long as they add jobs to a batch that is
 // smaller than recent ones. It unlocks the queue meanwhile. The first of a burst of callers

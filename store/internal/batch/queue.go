@@ -94,6 +94,7 @@ func (q *Queue[T]) submit(ctx context.Context, item T, weight int, deadline time
 		q.lanes.Add(1)
 	}
 	if startsLane && callerMayFlush && len(q.waiting) == 0 {
+		q.noteBatchLocked(1)
 		q.mu.Unlock()
 		return nil, q.flushAlone(job)
 	}
