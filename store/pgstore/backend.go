@@ -12,8 +12,8 @@ import (
 // maxUnexplained bounds a batch's retries after conflicts whose cause was not found.
 const maxUnexplained = 16
 
-// maxLogs bounds a transaction's locks, given the size of the server's lock table. The
-// lower bound is for its default size, and the higher adds a fifth to the rate with 16 rules.
+// maxLogs bounds a transaction's locks, given the size of the server's lock table. A
+// default server gets 128. With 256, calls under 16 rules are about a fifth faster.
 func maxLogs(lockTable int) int { return min(max(lockTable/50, 128), 256) }
 
 // A backend implements [remote.Backend].

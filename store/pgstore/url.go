@@ -25,7 +25,7 @@ func newPool(ctx context.Context, url string, connectTimeout time.Duration) (*pg
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	// pgx follows a ping that times out with a cancel request, which the store must not
-	// send: see session.exchange. openSession replaces a dead connection anyway.
+	// send: see session.exchange. The store detects a dead connection itself.
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 }

@@ -11,7 +11,7 @@ import (
 // flush sends the jobs in one round trip, usually as one script call. It sends a
 // call again only after an error which says that nothing ran.
 func (n *node) flush(ctx context.Context, jobs []*job) error {
-	// The queue has just read the clock to set the deadline.
+	// The deadline gives a time at or before the flush's start, without a read of the clock.
 	deadline, _ := ctx.Deadline()
 	began := deadline.Add(-n.backend.timeout)
 

@@ -71,7 +71,7 @@ func (b *backend) encodeEdits(sets []remote.SetEdits, now int64, version uint64)
 // editApart edits the sets one by one, as a moving slot requires, and stamps them all with one
 // time. They get their version only after that, so a reader who has it has missed no edit.
 func (b *backend) editApart(ctx context.Context, sets []remote.SetEdits, version uint64) (int64, error) {
-	interim := version ^ 2
+	interim := version ^ 2 // any other odd number, since 0 stands for a missing set
 	keys, args := b.encodeEdits(sets[:1], b.now(), interim)
 	now, err := editRecordsScript.Run(ctx, b.client, keys, args...).Int64()
 	if err != nil {

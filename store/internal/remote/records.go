@@ -9,7 +9,7 @@ import (
 	"github.com/rollcap/rollcap/store"
 )
 
-// A RecordBackend is the part of a [Backend] that keeps records. Each method is one step
+// A RecordBackend is the part of a [Backend] that keeps records. Each method ends
 // within the store's timeout, and returns the server's time.
 type RecordBackend interface {
 	// EditRecords makes the edits, and gives each of their sets the version. The sets are in

@@ -158,7 +158,7 @@ for at = firstCheck, checksEnd, CHECK_BYTES do
   end
 end
 if saveAll then saveAll() end
-if metLongLog then
+if metLongLog then -- one number after the last answer says so
   replyLength = replyLength + 1
   reply[replyLength] = 0
 end
