@@ -57,7 +57,7 @@ func callsFor(jobs []*job) (calls []*scriptCall) {
 	for _, j := range jobs {
 		for _, s := range j.Item {
 			if s.alone {
-				calls = append(calls, &scriptCall{steps: s.asJob()})
+				calls = append(calls, &scriptCall{steps: []*step{s}})
 			} else {
 				shared = append(shared, s)
 			}

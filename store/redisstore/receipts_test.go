@@ -125,8 +125,12 @@ func (r *retried) prepare(t *testing.T, in instance) {
 }
 
 // send fails the test if the request is refused, or gets another ticket than before.
-func (r *retried) send(t *testing.T, in instance, kind string) (err error) {
-	ctx, l, d := t.Context(), in.upFront.WithID("1"), rollcap.Decision{Allowed: true}
+func (r *retried) send(t *testing.T, in instance, kind string) error {
+	return r.sendUntil(t.Context(), t, in, kind)
+}
+
+func (r *retried) sendUntil(ctx context.Context, t *testing.T, in instance, kind string) (err error) {
+	l, d := in.upFront.WithID("1"), rollcap.Decision{Allowed: true}
 	var reservation rollcap.Reservation
 	switch kind {
 	case "allow":
@@ -149,6 +153,19 @@ func (r *retried) send(t *testing.T, in instance, kind string) (err error) {
 		t.Errorf("%s of %q was refused", kind, r.keys)
 	}
 	return err
+}
+
+// retryInHaste gives up at ever later points of the request, often while a step is being sent.
+func (r *retried) retryInHaste(t *testing.T, in instance) {
+	for timeout := time.Millisecond; timeout < hasty.Timeout; timeout *= 2 {
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
+		err := r.sendUntil(ctx, t, in, r.kind)
+		cancel()
+		if err == nil {
+			return
+		}
+	}
+	r.retry(t, in)
 }
 
 func (r *retried) retry(t *testing.T, in instance) {
@@ -320,7 +337,7 @@ func TestRacingRetriesAreChargedOnce(t *testing.T) {
 					for _, in := range instances {
 						group.Go(func() {
 							for _, r := range some {
-								r.retry(t, in)
+								r.retryInHaste(t, in)
 							}
 						})
 					}

@@ -76,7 +76,8 @@ type outcome struct {
 	notRecorded error
 }
 
-// asJob returns a slice of the step alone, without allocating one.
+// asJob returns a slice of the step alone, without allocating one. It writes to the step, so
+// only the step's caller may use it, and not a flush.
 func (s *step) asJob() []*step {
 	s.self[0] = s
 	return s.self[:]
