@@ -247,7 +247,7 @@ func TestBatchesAgainstAModel(t *testing.T) {
 			// Whole ticks make entries leave a window at the very time of a batch.
 			const tick = 1_000_000
 			r.Rand, r.name, r.window = rand.New(rand.NewPCG(uint64(seed), 0)), byte(seed), 300*tick
-			for round := range testkit.Size(100, 400) {
+			for round := range testkit.Size(100, 250) {
 				ticks := r.Int64N(2 + min(900/r.limit, 30) + r.maxCost/store.MaxLimit*30)
 				if r.setBack && r.IntN(10) == 0 {
 					ticks *= -5

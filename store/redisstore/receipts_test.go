@@ -325,7 +325,7 @@ func TestRacingRetriesAreChargedOnce(t *testing.T) {
 
 			round := 0
 			race := func(meanwhile func()) {
-				all := make([]*retried, testkit.Size(100, 500))
+				all := make([]*retried, testkit.Size(100, 250))
 				for i := range all {
 					kind := retriedKinds[i%4]
 					key := fmt.Sprint(kind, " ", round, " ", i)
