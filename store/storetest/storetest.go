@@ -52,5 +52,6 @@ func Run(t *testing.T, s Subject) {
 	t.Run("records", s.testRecords)
 	t.Run("random", s.testRandom)
 	t.Run("race", s.testRace)
+	t.Run("impatient callers", s.testImpatientCallers)
 	t.Run("linearizable", s.testLinearizable)
 }
