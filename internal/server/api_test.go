@@ -158,6 +158,9 @@ func TestABatchIsJudgedInOrderAndEachRequestFailsAlone(t *testing.T) {
 				t.Fatalf("result %d is %s, want %s", i, got, want[i])
 			}
 		}
+		s.expect(s.get("/metrics"), 200,
+			`rollcap_allowed_total{policy="game"} 300`+"\n", `rollcap_refused_total{policy="game"} 300`+"\n",
+			`rollcap_invalid_total{policy="game"} 100`+"\n", `rollcap_decision_seconds_count{policy="game"} 700`+"\n")
 
 		s.expect(s.post("one/batch", `{"requests":[{}, {"cost": -1}]}`), 400, "request 2 of the batch")
 		s.expect(s.post("one/batch", `{"requests":[`+strings.Repeat("{},", jsonapi.MaxBatch)+`{}]}`), 400, "over 1000")

@@ -42,10 +42,8 @@ func (p *Policy) AwaitBatch(ctx context.Context, calls int) (release func(), err
 // Otherwise each would wait out its timeout in turn. A policy that judges locally keeps
 // the order, since its calls then no longer wait for the store.
 func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
-	if p.service.inMemory { // rounds would take about 16% more CPU time
-		for i := range calls {
-			calls[i].Err = p.Decide(ctx, &calls[i])
-		}
+	if p.service.inMemory { // rounds would take about 7% more CPU time
+		p.decideInTurn(ctx, calls)
 		return
 	}
 	began := time.Now()
@@ -64,6 +62,27 @@ func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
 		if len(rounds) > 1 && !p.JudgesLocally && slices.ContainsFunc(round, (*Call).metOutage) {
 			rounds = [][]*Call{slices.Concat(rounds...)}
 		}
+	}
+}
+
+// decideInTurn judges one call after another, and counts them all afterwards. Batches that count
+// as they go contend for the policy's counters, which makes refusals up to 60% slower.
+func (p *Policy) decideInTurn(ctx context.Context, calls []Call) {
+	judged := make([]*Call, 0, len(calls))
+	for i := range calls {
+		c := &calls[i]
+		c.Err = p.makeChecks(ctx, c)
+		if c.Err != nil {
+			continue
+		}
+		c.took, c.Err = p.ask(ctx, c.ID, c.Request, &c.Result)
+		if c.Err == nil && !c.Result.Allowed {
+			p.correctCall(ctx, c)
+		}
+		judged = append(judged, c)
+	}
+	for _, c := range judged {
+		p.countJudged(ctx, &c.Request, &c.Result, c.Err, c.took)
 	}
 }
 

@@ -22,6 +22,8 @@ type Call struct {
 	// The protocol sets the Task's ID, and its Peek, Reserve or Charge. Decide fills in a check
 	// for each rule that applies, and the Result. Err is set in a batch, where each call fails alone.
 	rollcap.Task
+	// took is the limiter's time, kept until the call's batch is counted.
+	took time.Duration
 }
 
 // Reuse empties a call but keeps its memory. The call then has no fields, a cost of 1,
@@ -94,14 +96,20 @@ func (p *Policy) Judge(ctx context.Context, request rollcap.Request, result *rol
 }
 
 func (p *Policy) judge(ctx context.Context, id string, request rollcap.Request, result *rollcap.Result) error {
+	took, err := p.ask(ctx, id, request, result)
+	p.countJudged(ctx, &request, result, err, took)
+	return err
+}
+
+// ask passes a request to the limiter, and times it.
+func (p *Policy) ask(ctx context.Context, id string, request rollcap.Request, result *rollcap.Result) (time.Duration, error) {
 	limiter := p.limiter
 	if id != "" {
 		limiter = limiter.WithID(id)
 	}
 	began := time.Since(processStart)
 	err := limiter.Do(ctx, request, result)
-	p.countJudged(ctx, &request, result, err, time.Since(processStart)-began)
-	return err
+	return time.Since(processStart) - began, err
 }
 
 // countJudged counts what the limiter has answered, and the time that it took.
