@@ -68,18 +68,18 @@ func (p *Policy) DecideAll(ctx context.Context, calls []Call) {
 // decideInTurn judges one call after another, and counts them all afterwards. Batches that count
 // as they go contend for the policy's counters, which makes refusals up to 60% slower.
 func (p *Policy) decideInTurn(ctx context.Context, calls []Call) {
-	judged := make([]*Call, 0, len(calls))
+	type timedCall struct {
+		*Call
+		took time.Duration
+	}
+	judged := make([]timedCall, 0, len(calls))
 	for i := range calls {
-		c := &calls[i]
-		c.Err = p.makeChecks(ctx, c)
-		if c.Err != nil {
-			continue
+		c := timedCall{Call: &calls[i]}
+		c.Err = p.makeChecks(ctx, c.Call)
+		if c.Err == nil {
+			c.took, c.Err = p.answer(ctx, c.Call)
+			judged = append(judged, c)
 		}
-		c.took, c.Err = p.ask(ctx, c.ID, c.Request, &c.Result)
-		if c.Err == nil && !c.Result.Allowed {
-			p.correctCall(ctx, c)
-		}
-		judged = append(judged, c)
 	}
 	for _, c := range judged {
 		p.countJudged(ctx, &c.Request, &c.Result, c.Err, c.took)

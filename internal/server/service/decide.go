@@ -22,8 +22,6 @@ type Call struct {
 	// The protocol sets the Task's ID, and its Peek, Reserve or Charge. Decide fills in a check
 	// for each rule that applies, and the Result. Err is set in a batch, where each call fails alone.
 	rollcap.Task
-	// took is the limiter's time, kept until the call's batch is counted.
-	took time.Duration
 }
 
 // Reuse empties a call but keeps its memory. The call then has no fields, a cost of 1,
@@ -53,13 +51,18 @@ func (p *Policy) Decide(ctx context.Context, c *Call) error {
 	if err := p.makeChecks(ctx, c); err != nil {
 		return err
 	}
-	if err := p.judge(ctx, c.ID, c.Request, &c.Result); err != nil {
-		return err
-	}
-	if !c.Result.Allowed {
+	took, err := p.answer(ctx, c)
+	p.countJudged(ctx, &c.Request, &c.Result, err, took)
+	return err
+}
+
+// answer gives a call that has its checks a result, and returns the limiter's time. It counts nothing.
+func (p *Policy) answer(ctx context.Context, c *Call) (time.Duration, error) {
+	took, err := p.ask(ctx, c.ID, c.Request, &c.Result)
+	if err == nil && !c.Result.Allowed {
 		p.correctCall(ctx, c)
 	}
-	return nil
+	return took, err
 }
 
 func (p *Policy) correctCall(ctx context.Context, c *Call) {
@@ -92,11 +95,7 @@ func (p *Policy) makeChecks(ctx context.Context, c *Call) (err error) {
 // that makes its own checks from the policy's rules, any number from each. A refusal then
 // needs [Policy.CorrectWaits].
 func (p *Policy) Judge(ctx context.Context, request rollcap.Request, result *rollcap.Result) error {
-	return p.judge(ctx, "", request, result)
-}
-
-func (p *Policy) judge(ctx context.Context, id string, request rollcap.Request, result *rollcap.Result) error {
-	took, err := p.ask(ctx, id, request, result)
+	took, err := p.ask(ctx, "", request, result)
 	p.countJudged(ctx, &request, result, err, took)
 	return err
 }
