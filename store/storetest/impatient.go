@@ -24,9 +24,9 @@ func (s Subject) testImpatientCallers(t *testing.T) {
 				f.retryImpatiently(l.WithID(id), "kai", "game")
 			}
 		})
-		// Each peek has room to spare in the other rule.
-		f.expectRoom(l, limit-callers*each, "kai", "other")
-		f.expectRoom(l, limit-callers*each, "other", "game")
+		// One more request shows each rule's count, since it has room to spare in the other.
+		f.expect(l, allowed(limit-callers*each-1), "kai", "other")
+		f.expect(l, allowed(limit-callers*each-1), "other", "game")
 	})
 }
 
@@ -50,12 +50,4 @@ func (f *fixture) retryImpatiently(l *rollcap.Limiter, keys ...string) {
 		return
 	}
 	f.t.Error("the request was never answered")
-}
-
-func (f *fixture) expectRoom(l *rollcap.Limiter, want int, keys ...string) {
-	f.t.Helper()
-	d := f.plain(l, true, f.now.Load(), keys...)
-	if d.Remaining != want {
-		f.t.Errorf("the keys %q have room for %d, want %d", keys, d.Remaining, want)
-	}
 }
